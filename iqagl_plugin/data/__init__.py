@@ -1,0 +1,1 @@
+"""Images, rating tables, splits and synthetic distortions."""

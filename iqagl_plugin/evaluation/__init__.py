@@ -1,0 +1,1 @@
+"""Scoring many pairs, and how well scores agree with ratings."""

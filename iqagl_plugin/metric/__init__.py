@@ -1,0 +1,1 @@
+"""The public API: scores, maps, the loss and the export. It works without pyiqa."""

@@ -1,0 +1,1 @@
+"""The network. Tensors in, tensors out; it needs only torch, torchvision and timm."""

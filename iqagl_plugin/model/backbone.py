@@ -1,0 +1,113 @@
+"""A frozen, truncated timm model that maps an image of any size to feature maps."""
+
+import math
+from dataclasses import replace
+from typing import Self
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
+from torch.nn import functional as F
+
+from iqagl_plugin.errors import ConfigError
+from iqagl_plugin.model import hub
+from iqagl_plugin.model.config import PATCH, BackboneConfig
+from iqagl_plugin.model.runtime import Runtime
+from iqagl_plugin.model.tiling import round_up
+
+
+class Backbone(nn.Module):
+    """(B, 3, H, W) RGB in 0 to 1, with sides that are multiples of a patch, to one map a layer."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, config: BackboneConfig, runtime: Runtime) -> None:
+        super().__init__()
+        record = hub.published(config)
+        config = replace(config, mean=config.mean or record.mean, std=config.std or record.std)
+        options = {"features_only": True, "out_indices": config.layers, **config.options}
+        if runtime.pretrained_backbones:
+            path, config = hub.locate(config, runtime.backbone_dir)
+            overlay = {"file": str(path), "custom_load": False}
+            options |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
+        if record.fixed_input_size:
+            if not config.window:
+                raise ConfigError(f"{config.name} takes inputs of one size: give it a window")
+            options["img_size"] = config.window_input or config.window
+        try:
+            body = timm.create_model(config.name, **options).eval()
+        except (AssertionError, IndexError, TypeError) as error:
+            raise ConfigError(
+                f"timm cannot build {config.name} with the layers {list(config.layers)} and the "
+                f"options {config.options}: {error}"
+            ) from error
+        self.config, self.precision = config, runtime.precision
+        self.channels: list[int] = body.feature_info.channels()
+        if len(self.channels) != len(config.layers):
+            raise ConfigError(f"{config.name} lacks some of the layers {list(config.layers)}")
+        self.channels_at_end = getattr(body, "output_fmt", None) == "NHWC"
+        if any(type(module) is nn.BatchNorm2d for module in body.modules()):
+            body = fuse(body, inplace=True)
+        self.body = body.requires_grad_(False).to(memory_format=torch.channels_last)
+        for name, values in (("mean", config.mean), ("std", config.std)):
+            self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.strides, self.margin = self._measure()
+
+    def train(self, mode: bool = True) -> Self:
+        """Stay in evaluation mode."""
+        return super().train(False)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        """Return the layers' maps in float32."""
+        image = image.contiguous(memory_format=torch.channels_last).sub(self.mean).div_(self.std)
+        if self.config.window is None:
+            return self._run(image)
+        window, (batch, _, height, width) = self.config.window, image.shape
+        rows, columns = (height + window - 1) // window, (width + window - 1) // window
+        padded = F.pad(image, (0, columns * window - width, 0, rows * window - height))
+        side = self.config.window_input or window
+        if side != window:
+            padded = F.interpolate(padded, (rows * side, columns * side), mode="bilinear")
+        windows = padded.reshape(batch, 3, rows, side, columns, side).permute(0, 2, 4, 1, 3, 5)
+        maps = []
+        for part in self._run(windows.reshape(-1, 3, side, side)):
+            _, channels, cells, _ = part.shape
+            whole = part.reshape(batch, rows, columns, channels, cells, cells)
+            whole = whole.permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+            stride = window // cells
+            maps.append(whole.narrow(2, 0, height // stride).narrow(3, 0, width // stride))
+        return maps
+
+    def _run(self, images: Tensor) -> list[Tensor]:
+        with torch.autocast(images.device.type, torch.bfloat16, self.precision == "bfloat16"):
+            maps = self.body(images)
+        return [(grid.movedim(3, 1) if self.channels_at_end else grid).float() for grid in maps]
+
+    def _measure(self) -> tuple[list[int], int]:
+        """The layers' strides, and the margin that makes tiles exact, both in pixels.
+
+        NaN in one patch of a strip spreads exactly as far as the layers look.
+        """
+        name, window = self.config.name, self.config.window
+        if window:
+            side = self.config.window_input or window
+            maps = self._run(torch.zeros(1, 3, side, side))
+            strides, reach = [window / grid.shape[3] for grid in maps], 0
+        else:
+            length, middle = 33 * PATCH, 16 * PATCH
+            strip = torch.zeros(1, 3, PATCH, length)
+            strip[..., middle : middle + PATCH] = math.nan
+            maps = self._run(strip)
+            strides = [length / grid.shape[3] for grid in maps]
+            spread = maps[-1].isnan().flatten(0, 2).any(0).nonzero() * strides[-1]
+            reach = int(max(middle - spread.min(), spread.max() + strides[-1] - middle - PATCH))
+            if reach >= middle:
+                raise ConfigError(f"{name} looks at the whole of its input: give it a window")
+        if any(stride % 1 or PATCH % stride for stride in strides):
+            raise ConfigError(
+                f"{name} gives features every {strides} pixels, which must divide {PATCH}: "
+                "change its layers, window or window_input"
+            )
+        return [int(stride) for stride in strides], round_up(reach, PATCH)

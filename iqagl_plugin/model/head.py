@@ -1,0 +1,99 @@
+"""All that is learned: from the evidence about a pair to its score."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from iqagl_plugin.model.bilinear import bilinear_pool, normalise
+from iqagl_plugin.model.config import CELL, PATCH, NetworkConfig
+from iqagl_plugin.model.fusion import Fusion
+from iqagl_plugin.model.pooling import (
+    Assessment,
+    QualityBranch,
+    Responses,
+    WeightBranch,
+    weighted_sum,
+)
+from iqagl_plugin.model.runtime import Runtime
+from iqagl_plugin.model.tiling import Layout, Size, cell_mean, round_up, tiled
+
+Evidence = dict[str, dict[str, Tensor]]
+"""What each frozen view says of a pair: maps named "distorted", "reference" and "distances"."""
+
+
+class Head(nn.Module):
+    """Fusion, bilinear pooling, and the quality and weight branches."""
+
+    def __init__(
+        self, config: NetworkConfig, layouts: dict[str, Layout], distances: int, runtime: Runtime
+    ) -> None:
+        super().__init__()
+        self.config, self.runtime = config, runtime
+        self.fusion = Fusion(config, layouts, runtime.backend)
+        width = config.fused_channels
+        features = width**2 if config.interaction == "bilinear" else width
+        # The energies of Dif are distances too, so the gate works with no others.
+        responses = distances + 2 * width if config.gate or distances else 0
+        self.responses = Responses(responses) if responses else None
+        features += responses + (layouts["pixels"].channels if config.pixels else 0)
+        self.quality = QualityBranch(config, features, responses)
+        self.weight = WeightBranch(config, features) if config.weighting == "gru" else None
+
+    def forward(self, evidence: Evidence, size: Size) -> Assessment:
+        """Assess pairs of `size` pixels, before padding."""
+        maps = [
+            evidence[name][role]
+            for role in ("distorted", "reference")
+            for name in self.fusion.names
+        ]
+        padded = round_up(size[0], PATCH), round_up(size[1], PATCH)
+        tile, margin = self.runtime.tile_on(maps[0].device), round_up(self.fusion.reach, PATCH)
+        interaction, energy = tiled(self._interact, maps, padded, tile, margin)
+        parts, responses = [interaction.movedim(1, 3)], None
+        if self.responses:
+            responses = self.responses(torch.cat([*_distances(evidence), energy], 1).movedim(1, 3))
+            parts.append(responses)
+        if self.config.pixels:
+            parts.append(evidence["pixels"]["reference"].movedim(1, 3))
+        features = torch.cat(parts, 3)
+        quality = self.quality(features, responses)
+        weight = self.weight(features) if self.weight else torch.ones_like(quality)
+        return weighted_sum(quality, weight * _coverage(size, quality))
+
+    def calibrate(self, examples: Iterable[Evidence]) -> None:
+        """Measure each frozen distance in units of its mean over some training pairs."""
+        means = [torch.cat(found, 1).mean((0, 2, 3)) for e in examples if (found := _distances(e))]
+        if self.responses and means:
+            self.responses.typical[: len(means[0])] = torch.stack(means).mean(0).clamp_min(1e-6)
+
+    def _interact(self, *maps: Tensor) -> tuple[Tensor, Tensor]:
+        """FFea′, and the mean of Dif² both plain and over the variance of D′ and R′, by patch."""
+        distorted, reference = self.fusion(*maps)
+        difference, cells = distorted - reference, PATCH // CELL
+        energy = cell_mean(difference.square(), cells)
+        variance = _variance(distorted, cells) + _variance(reference, cells)
+        energy = torch.cat([energy, energy / (variance + 0.01)], 1)
+        if self.config.interaction == "difference":
+            return F.avg_pool2d(difference, cells), energy
+        pooled = bilinear_pool(difference, distorted, cells)
+        return normalise(pooled, self.config.softness).movedim(3, 1), energy
+
+
+def _variance(grid: Tensor, cells: int) -> Tensor:
+    return (cell_mean(grid.square(), cells) - cell_mean(grid, cells).square()).clamp_min(0)
+
+
+def _distances(evidence: Evidence) -> list[Tensor]:
+    views = (evidence[name] for name in sorted(evidence))
+    return [view["distances"] for view in views if "distances" in view]
+
+
+def _coverage(size: Size, patches: Tensor) -> Tensor:
+    """The share of each patch that is image and not padding, as (h, w)."""
+    rows, columns = (
+        (side - PATCH * torch.arange(count, device=patches.device)).clamp_max(PATCH) / PATCH
+        for side, count in zip(size, patches.shape[1:], strict=True)
+    )
+    return rows[:, None] * columns

@@ -1,0 +1,91 @@
+"""Distances between the pixels of two images, for each patch. Nothing here is learned."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from iqagl_plugin.model.tiling import cell_mean
+
+SCALES = (1, 2, 4, 8)
+DISTANCES = 6 * 3 * len(SCALES)
+CONTEXT = len(SCALES) + 1
+REACH = 2 * SCALES[-1]
+"""How far outside a patch, in pixels, its distances look."""
+
+# Contrasts whose squares are below these count as flat, so that errors there are not masked.
+_FLAT_GRADIENT, _FLAT_DETAIL = 2e-3, 2e-4
+
+
+def luma(image: Tensor) -> Tensor:
+    """BT.601 luma of (B, 3, H, W) RGB, as (B, 1, H, W), on the same scale."""
+    return 0.299 * image[:, :1] + 0.587 * image[:, 1:2] + 0.114 * image[:, 2:]
+
+
+def compare_pixels(distorted: Tensor, reference: Tensor, patch: int) -> tuple[Tensor, Tensor]:
+    """Return the distances (B, DISTANCES, h, w) and the reference's context (B, CONTEXT, h, w).
+
+    Each distance is the patch mean of a term that is never negative, and 0 where the images agree.
+    There are six, for Y, Cb and Cr, at each scale. With g the Prewitt gradient, f the detail that
+    a 3×3 binomial blur removes, and n = |g_D|² + |g_R|² + c:
+
+        edges gained    max(|g_D| − |g_R|, 0)² / n
+        edges lost      max(|g_R| − |g_D|, 0)² / n
+        worst edges     (gained + lost)²
+        gradient error  |g_D − g_R|² / n
+        detail error    (f_D − f_R)² / (blur(f_D² + f_R²) + c′)
+        squared error   (D − R)²
+
+    The context is the log gradient energy of the reference's luma at each scale, and its mean.
+    """
+    d, r = _ycbcr(distorted), _ycbcr(reference)
+    distances, context = [], []
+    for scale in SCALES:
+        if scale > 1:
+            d, r = cell_mean(d, 2), cell_mean(r, 2)
+        (dx, dy, d_detail), (rx, ry, r_detail) = _filters(d), _filters(r)
+        d_energy, r_energy = _length_squared(dx, dy), _length_squared(rx, ry)
+        masking = (d_energy + r_energy).add_(_FLAT_GRADIENT).reciprocal()
+        # The constant keeps the square root's gradient finite on flat areas.
+        change = (d_energy + 1e-8).sqrt() - (r_energy + 1e-8).sqrt()
+        signed = change * change.abs() * masking
+        activity = _blur(_pad(_length_squared(d_detail, r_detail))).add_(_FLAT_DETAIL)
+        terms = (
+            signed.relu(),
+            (-signed).relu(),
+            signed.square(),
+            _length_squared(dx - rx, dy - ry) * masking,
+            (d_detail - r_detail).square() / activity,
+            (d - r).square(),
+        )
+        distances += [cell_mean(term, patch // scale) for term in terms]
+        context.append((cell_mean(r_energy[:, :1], patch // scale) + 1e-4).log() / 2 + 3)
+    context.append(cell_mean(r[:, :1], patch // SCALES[-1]))
+    return torch.cat(distances, 1), torch.cat(context, 1)
+
+
+def _ycbcr(image: Tensor) -> Tensor:
+    y = luma(image)
+    return torch.cat([y, 0.564 * (image[:, 2:] - y), 0.713 * (image[:, :1] - y)], 1).contiguous()
+
+
+def _length_squared(x: Tensor, y: Tensor) -> Tensor:
+    return torch.addcmul(x * x, y, y)
+
+
+def _pad(planes: Tensor) -> Tensor:
+    return F.pad(planes, (1, 1, 1, 1), "replicate")
+
+
+def _filters(planes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Horizontal gradient, vertical gradient and detail. Sums of slices beat 3-channel kernels."""
+    padded = _pad(planes)
+    across = padded[..., 2:] - padded[..., :-2]
+    down = padded[:, :, 2:] - padded[:, :, :-2]
+    gx = (across[:, :, :-2] + across[:, :, 1:-1]).add_(across[:, :, 2:]).div_(3)
+    gy = (down[..., :-2] + down[..., 1:-1]).add_(down[..., 2:]).div_(3)
+    return gx, gy, planes - _blur(padded)
+
+
+def _blur(padded: Tensor) -> Tensor:
+    rows = (padded[:, :, :-2] + padded[:, :, 2:]).add_(padded[:, :, 1:-1], alpha=2)
+    return (rows[..., :-2] + rows[..., 2:]).add_(rows[..., 1:-1], alpha=2).div_(16)

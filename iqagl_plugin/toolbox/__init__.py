@@ -1,0 +1,1 @@
+"""All that knows pyiqa, including the workarounds for its faults."""

@@ -1,0 +1,34 @@
+"""The dataset that pyiqa's loop builds from a config's `datasets.train`."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import pyiqa
+
+from iqagl_plugin import parallel
+from iqagl_plugin.options import parse
+from iqagl_plugin.training.draws import Draws
+from iqagl_plugin.training.plan import make_plan
+from iqagl_plugin.training.settings import DataSettings
+
+
+def fetch(name: str, root: Path) -> None:
+    """Download a public set as pyiqa does, once for all processes."""
+    if parallel.rank() == 0:
+        pyiqa.load_dataset(name, data_root=root, phase="test")
+    parallel.gather([])
+
+
+class IqaglDataset(Draws):
+    """The training side of a split. pyiqa's own paired crop is misaligned, so it is not used."""
+
+    latest: ClassVar["IqaglDataset | None"] = None
+    """pyiqa builds the dataset and then the model, and hands neither the other."""
+
+    def __init__(self, opt: dict[str, Any]) -> None:
+        self.settings = parse(DataSettings, opt, "datasets.train")
+        self.plan = make_plan(self.settings, fetch)
+        pairs = self.plan.parts["train"]
+        batch = self.settings.batch_size_per_gpu * parallel.world_size()
+        super().__init__(pairs, self.settings.crop, batch)
+        IqaglDataset.latest = self

@@ -1,0 +1,1 @@
+"""What a training run needs apart from pyiqa's loop."""

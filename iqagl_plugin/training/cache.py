@@ -1,0 +1,134 @@
+"""The frozen views' evidence about each training pair, computed once and kept on disk."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from iqagl_plugin import parallel
+from iqagl_plugin.data.images import read_image
+from iqagl_plugin.data.pairs import Pair
+from iqagl_plugin.errors import ImageError
+from iqagl_plugin.files import file_hash, write_atomically
+from iqagl_plugin.model.head import Evidence
+from iqagl_plugin.model.network import Network, pad
+from iqagl_plugin.model.views import FeatureView, View
+from iqagl_plugin.weights.file import FORMAT_VERSION
+
+_FLIPS = ((), (2,), (3,), (2, 3))
+
+
+class Sample(NamedTuple):
+    """A pair, the axes along which both images are flipped, and a name made from their content."""
+
+    pair: Pair
+    flips: tuple[int, ...]
+    key: str
+
+
+def samples(pairs: Sequence[Pair], flip: bool) -> list[Sample]:
+    """Name each pair. With `flip`, its content picks one of four orientations for good."""
+    files = dict.fromkeys(path for pair in pairs for path in (pair.reference, pair.distorted))
+    hashes = dict(zip(files, parallel.ahead(file_hash, files), strict=True))
+    result = []
+    for pair in pairs:
+        flips = _FLIPS[int(hashes[pair.distorted], 16) % len(_FLIPS)] if flip else ()
+        key = _digest(hashes[pair.reference], hashes[pair.distorted], flips)
+        result.append(Sample(pair, flips, key))
+    return result
+
+
+def calibrate(network: Network, references: Sequence[Path], folder: Path) -> None:
+    """Calibrate the views, or reuse an earlier calibration, and so the evidence made with it."""
+    hashes = [file_hash(reference) for reference in references]
+    folder.mkdir(parents=True, exist_ok=True)
+    for view in network.views.values():
+        if isinstance(view, FeatureView) and _calibration(view):
+            path = folder / f"{_digest(_identity(view), hashes)}.safetensors"
+            if parallel.rank() == 0 and not path.exists():
+                view.calibrate(pad(read_image(file).to(network.device)) for file in references)
+                write_atomically(path, safetensors.torch.save(_calibration(view)))
+            (content,) = parallel.gather([path.read_bytes()] if parallel.rank() == 0 else [])
+            view.load_state_dict(safetensors.torch.load(content), strict=False)
+
+
+class EvidenceCache:
+    """A folder for each calibrated view, so that runs which differ in one view share the others."""
+
+    def __init__(self, network: Network, folder: Path) -> None:
+        self.network = network
+        self.folders = {}
+        for name, view in network.views.items():
+            calibration = hashlib.sha256(safetensors.torch.save(_calibration(view))).hexdigest()
+            self.folders[name] = folder / f"{name}-{_digest(_identity(view), calibration)}"
+            self.folders[name].mkdir(parents=True, exist_ok=True)
+
+    def fill(self, wanted: Iterable[Sample]) -> None:
+        """Compute what is missing. Processes share the work, and then each mends its own disk."""
+        ordered = sorted(wanted, key=lambda sample: (sample.pair.reference, sample.flips))
+        self._compute(parallel.share(ordered))
+        parallel.gather([])
+        self._compute(ordered)
+
+    def read(self, sample: Sample) -> tuple[Evidence, tuple[int, int]]:
+        """The evidence, in float32 on the network's device, and the images' size."""
+        evidence = {}
+        for name in self.folders:
+            stored = safetensors.torch.load(self._path(name, sample).read_bytes())
+            height, width = stored.pop("size").tolist()
+            evidence[name] = {k: v.to(self.network.device).float() for k, v in stored.items()}
+        return evidence, (height, width)
+
+    @torch.no_grad()
+    def _compute(self, ordered: Sequence[Sample]) -> None:
+        jobs = [(sample, names) for sample in ordered if (names := self._missing(sample))]
+        images = parallel.ahead(lambda job: self._load(job[0].pair.distorted, job[0].flips), jobs)
+        groups = groupby(jobs, lambda job: (job[0].pair.reference, job[0].flips, job[1]))
+        with parallel.progress("features", len(jobs)) as bar:
+            for (path, flips, names), group in groups:
+                reference, views = self._load(path, flips), self.network.views
+                encoded = {name: views[name].encode(pad(reference)) for name in names}
+                for (sample, _), distorted in zip(group, images, strict=False):
+                    if distorted.shape != reference.shape:
+                        raise ImageError(f"{sample.pair.distorted} and {path} differ in size")
+                    for name in names:
+                        view = views[name]
+                        found = view.compare(view.encode(pad(distorted)), encoded[name])
+                        self._write(self._path(name, sample), found, reference.shape[2:])
+                    bar.update()
+
+    def _write(self, path: Path, found: dict[str, Tensor], size: Sequence[int]) -> None:
+        # Maps are of order 1, which half precision holds well; distances span too many decades.
+        stored = {k: (v if k == "distances" else v.half()).contiguous() for k, v in found.items()}
+        write_atomically(path, safetensors.torch.save({**stored, "size": torch.tensor(size)}))
+
+    def _load(self, path: Path, flips: tuple[int, ...]) -> Tensor:
+        return read_image(path).flip(flips).to(self.network.device)
+
+    def _missing(self, sample: Sample) -> list[str]:
+        return [name for name in self.folders if not self._path(name, sample).exists()]
+
+    def _path(self, name: str, sample: Sample) -> Path:
+        return self.folders[name] / f"{sample.key}.safetensors"
+
+
+def _calibration(view: View) -> dict[str, Tensor]:
+    return dict(view.named_buffers(recurse=False))
+
+
+def _identity(view: View) -> object:
+    """All but the calibration that decides a view's output. The format fixes the formulas."""
+    if isinstance(view, FeatureView):
+        return FORMAT_VERSION, asdict(view.config), view.runtime.precision
+    return FORMAT_VERSION
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
