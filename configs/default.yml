@@ -5,6 +5,7 @@ datasets:
     name: kadid10k
     split: {by: number}
     pristine: 4.6  # What people gave to unaltered images, on the scale 1 to 5.
+    synthetic: 2000
     type: IqaglDataset
     batch_size_per_gpu: 16
     num_worker_per_gpu: 0

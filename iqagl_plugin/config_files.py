@@ -26,25 +26,29 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_config(name: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+def read_config(name: str | Path | None, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read a file, or a packaged config such as "paper/csiq", and apply each "dotted.key=value"."""
-    path = Path(name)
+    config = _read_file(Path(name)) if name else {}
+    for override in overrides:
+        config = merge(config, _parse_override(override))
+    return config
+
+
+def _read_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
         packaged = {p.relative_to(PACKAGED).as_posix(): p for p in PACKAGED.rglob("*.yml")}
         short = path.as_posix().removeprefix("configs/").removesuffix(".yml") + ".yml"
         if short not in packaged:
             names = ", ".join(sorted(key.removesuffix(".yml") for key in packaged))
-            raise ConfigError(f"{name} is neither a file nor a packaged config: {names}")
+            raise ConfigError(f"{path} is neither a file nor a packaged config: {names}")
         path = packaged[short]
     config = _parse(path.read_bytes(), str(path))
     if not isinstance(config, dict):
         raise ConfigError(f"{path} must hold lines of the form `key: value`")
-    for override in overrides:
-        config = merge(config, parse_override(override))
     return config
 
 
-def parse_override(text: str) -> dict[str, Any]:
+def _parse_override(text: str) -> dict[str, Any]:
     """Turn "a.b=1" into {"a": {"b": 1}}. The value is YAML."""
     keys, equals, value = text.partition("=")
     if not equals:

@@ -53,6 +53,8 @@ def _parse(kind: Any, value: object, where: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
         return None if value is None else _parse(arguments[0], value, where)
+    if value is None and (origin is dict or dataclasses.is_dataclass(kind)):
+        value = {}  # YAML reads a heading with nothing under it as None.
     if dataclasses.is_dataclass(kind) and isinstance(value, Mapping):
         return _parse_dataclass(kind, value, where)
     if origin is tuple and isinstance(value, list | tuple):

@@ -1,6 +1,7 @@
 """The versions that a result should be reported with."""
 
 import platform
+from contextlib import suppress
 from importlib import metadata
 
 
@@ -8,5 +9,6 @@ def versions() -> dict[str, str]:
     """Python's version, and those of the installed packages that decide a score."""
     found = {"python": platform.python_version()}
     for name in ("iqagl", "pyiqa", "torch", "torchvision", "timm", "pillow"):
-        found |= {name: package.version for package in metadata.distributions(name=name)}
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from iqagl_plugin.cli import rebuild, train
+from iqagl_plugin.cli import complexity, demo, explain, export, leaderboard, rebuild, score, train
 from iqagl_plugin.cli.common import ERROR, INTERRUPTED
 from iqagl_plugin.errors import IqaglError
 
@@ -15,7 +15,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (train.train, rebuild.rebuild_kadid):
+for command in (
+    score.score,
+    explain.explain,
+    demo.demo,
+    leaderboard.leaderboard,
+    complexity.complexity,
+    train.train,
+    rebuild.rebuild_kadid,
+    export.export,
+):
     app.command()(command)
 
 

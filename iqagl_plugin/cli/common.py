@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from iqagl_plugin.metric.metric import Metric
 
 ERROR, BELOW_MINIMUM, INTERRUPTED = 1, 3, 130
 
@@ -35,3 +38,20 @@ def integers(text: str | None) -> list[int]:
         return [int(part) for part in text.split(",")] if text else []
     except ValueError as error:
         raise typer.BadParameter(f"{text!r} is not a list of numbers such as 0,1,2") from error
+
+
+def check_output(path: Path, extensions: Sequence[str], inputs: Iterable[Path] = ()) -> None:
+    """Before any work, refuse an output of the wrong kind or that would replace an input."""
+    if path.suffix.lower() not in extensions or path.is_dir():
+        raise typer.BadParameter(f"{path} must be a file that ends in {' or '.join(extensions)}")
+    if any(path.resolve() == other.resolve() for other in inputs):
+        raise typer.BadParameter(f"{path} is an input: write to another file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def load_metric(weights: Path | None, device: str | None, **options: object) -> "Metric":
+    """The metric, on its device."""
+    from iqagl_plugin.devices import choose_device
+    from iqagl_plugin.metric.metric import Metric
+
+    return Metric(pretrained_model_path=weights, **options).to(choose_device(device))

@@ -71,7 +71,8 @@ def _edit_lab(image: Pixels, channels: slice, edit: Callable[[Pixels], Pixels]) 
 _LIGHTNESS, _CHROMA = slice(0, 1), slice(1, 3)
 
 
-def _through_codec(image: Pixels, codec: str, **options: Any) -> Pixels:
+def through_codec(image: Pixels, codec: str, **options: Any) -> Pixels:
+    """Encode with one of Pillow's codecs, and decode."""
     stream = io.BytesIO()
     Image.fromarray(to_bytes(image)).save(stream, codec, **options)
     return np.asarray(Image.open(stream)) / 255
@@ -143,12 +144,12 @@ def lab_saturation(image: Pixels, factor: float, rng: Generator) -> Pixels:
 
 def jpeg_2000(image: Pixels, ratio: float, rng: Generator) -> Pixels:
     """JPEG 2000 at a compression ratio, with the irreversible wavelet and colour transform."""
-    return _through_codec(image, "JPEG2000", quality_layers=[ratio], irreversible=True, mct=1)
+    return through_codec(image, "JPEG2000", quality_layers=[ratio], irreversible=True, mct=1)
 
 
 def jpeg(image: Pixels, quality: float, rng: Generator) -> Pixels:
     """JPEG at a libjpeg quality, with 4:2:0 chroma."""
-    return _through_codec(image, "JPEG", quality=int(quality))
+    return through_codec(image, "JPEG", quality=int(quality))
 
 
 def white_noise(image: Pixels, variance: float, rng: Generator) -> Pixels:
@@ -214,7 +215,7 @@ def displaced_patches(image: Pixels, count: float, rng: Generator) -> Pixels:
     size, reach, result = 16, 8, image.copy()
     for _ in range(int(count)):
         y, x = rng.integers(reach, np.subtract(image.shape[:2], size + reach), endpoint=True)
-        v, u = rng.integers(-reach, reach, 2, endpoint=True) + (y, x)
+        v, u = rng.integers(-reach, reach, 2, endpoint=True) + np.array([y, x])
         result[v : v + size, u : u + size] = image[y : y + size, x : x + size]
     return result
 

@@ -1,16 +1,23 @@
 """The one reader: every accepted kind of image becomes RGB floats."""
 
 import hashlib
-import io
 import math
 import os
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image
 from torch import Tensor
 
+from iqagl_plugin.data.decoding import (
+    DECODING_ERRORS,
+    Picture,
+    check_size,
+    decode_file,
+    decode_pillow,
+)
 from iqagl_plugin.errors import ImageError
 
 ImageSource = str | os.PathLike[str] | Image.Image | NDArray[np.generic] | Tensor
@@ -28,7 +35,7 @@ def read_image(source: ImageSource) -> Tensor:
     Unsigned integers are divided by their type's maximum. Floats are taken as they are.
     """
     if isinstance(source, str | os.PathLike):
-        return _from_file(source)
+        return _from_file(Path(source))
     if isinstance(source, Image.Image):
         return _from_pillow(source)
     if isinstance(source, np.ndarray):
@@ -60,48 +67,40 @@ def pixel_hash(source: ImageSource) -> str:
     return hashlib.sha256(f"{width}x{height}:".encode() + pixels.tobytes()).hexdigest()
 
 
-def _from_file(path: str | os.PathLike[str]) -> Tensor:
+def _from_file(path: Path) -> Tensor:
     try:
-        with Image.open(path) as image:
-            # A camera's JPEG may carry a preview or a gain map as a second frame.
-            if getattr(image, "is_animated", False) and image.format != "MPO":
-                raise ImageError("it holds several frames; save the one to score on its own")
-            return _from_pillow(image)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        picture = decode_file(path)
+        image = _from_picture(picture)
+        if picture.colour.dtype.kind == "f":
+            check_range(image, "it")
+    except DECODING_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
-        raise ImageError(f"cannot read {os.fspath(path)}: {cause}") from error
+        raise ImageError(f"cannot read {path}: {cause}") from error
+    return image
 
 
 def _from_pillow(image: Image.Image) -> Tensor:
-    wide_netpbm = image.mode == "I" and image.format == "PPM"
-    image = ImageOps.exif_transpose(image)
-    if wide_netpbm or image.mode.startswith("I;16"):
-        return _from_array(np.asarray(image).astype(np.uint16))
-    if image.mode in ("I", "F"):
-        return _from_array(np.asarray(image))
-    colour = _from_array(np.asarray(_to_srgb(image)))
-    if not image.has_transparency_data:
-        return colour
-    alpha = _from_array(np.asarray(image.convert("RGBA").getchannel("A")))
-    return colour * alpha + BACKDROP * (1 - alpha)
-
-
-def _to_srgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
-    if not profile:
-        return image.convert("RGBA" if image.has_transparency_data else "RGB").convert("RGB")
     try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
-        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, ImageCms.PyCMSError) as error:
-        raise ImageError(f"its ICC profile is damaged ({error}); save it as sRGB") from error
-    return transform.apply(image.convert(mode))
+        check_size(*image.size)
+        return _from_picture(decode_pillow(image))
+    except DECODING_ERRORS as error:
+        name = getattr(image, "filename", None) or "the PIL image"
+        raise ImageError(f"cannot read {name}: {error}") from error
+
+
+def _from_picture(picture: Picture) -> Tensor:
+    colour = _from_array(picture.colour)
+    if picture.alpha is None:
+        return colour
+    alpha = _from_array(picture.alpha)
+    return (colour * alpha).add_(1 - alpha[:, :1], alpha=BACKDROP)
 
 
 def _from_array(array: NDArray[np.generic]) -> Tensor:
     if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3))):
-        raise ImageError(f"an array must have shape (H, W), (H, W, 1 or 3), not {array.shape}")
+        raise ImageError(f"an array must have shape (H, W) or (H, W, 1 or 3), not {array.shape}")
+    if array.dtype.kind not in "biuf":
+        raise ImageError(f"an array of type {array.dtype} is not an image")
     # Copying also serves read-only, reversed and big-endian arrays, which torch refuses.
     native = np.atleast_3d(array).astype(array.dtype.newbyteorder("="), order="C")
     return _from_tensor(torch.from_numpy(native).permute(2, 0, 1))
@@ -113,6 +112,7 @@ def _from_tensor(tensor: Tensor) -> Tensor:
             "a tensor must have shape (B, C, H, W) or (C, H, W) with 1 or 3 channels, "
             f"not {tuple(tensor.shape)}"
         )
+    check_size(tensor.shape[-1], tensor.shape[-2])
     if tensor.dtype in _FULL_SCALE:
         tensor = tensor.float().div_(_FULL_SCALE[tensor.dtype])
     elif not tensor.is_floating_point():

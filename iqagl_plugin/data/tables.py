@@ -37,11 +37,13 @@ def read_pairs(
     delimiter, header, body = _read_rows(table)
     wanted = [name for name in _COLUMNS if rated or name != "score"]
     columns = {name: _find_column(table, header, name) for name in wanted}
+    # With commas, a cell under no title could be the second half of a number like 3,5.
+    width = max(place for place, title in enumerate(header, 1) if title)
     records = {}
     for line, cells in body:
-        if any(cells[len(header) :]):
+        if any(cells[len(header) :]) or (delimiter == "," and "".join(cells[width:]).isdigit()):
             raise TableError(
-                f"{table}, line {line}: {len(cells)} cells, but the header has {len(header)}; "
+                f"{table}, line {line}: {len(cells)} cells, but the header has {width}; "
                 f"put quotes around a cell that contains {delimiter!r}"
             )
         records[line] = {
@@ -87,11 +89,12 @@ def _read_rows(table: Path) -> tuple[str, list[str], list[Row]]:
     except UnicodeDecodeError as error:
         raise TableError(f'{table} is not UTF-8 text: save it as "CSV UTF-8"') from error
     for delimiter in ",;\t":
-        rows = _rows(table, text, delimiter)
-        for _, header in rows:
+        for first, header in _rows(table, text, delimiter, strict=False):
             titles = {title.lower() for title in header}
             if all(titles.intersection(_COLUMNS[name]) for name in ("reference", "distorted")):
-                if body := list(rows):
+                # Only a strict reading notices an open quote, which swallows the rows after it.
+                rows = _rows(table, text, delimiter, strict=True)
+                if body := [(line, cells) for line, cells in rows if line > first]:
                     return delimiter, header, body
                 raise TableError(f"{table} lists no pairs")
     raise TableError(
@@ -100,8 +103,10 @@ def _read_rows(table: Path) -> tuple[str, list[str], list[Row]]:
     )
 
 
-def _rows(table: Path, text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def _rows(table: Path, text: str, delimiter: str, strict: bool) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

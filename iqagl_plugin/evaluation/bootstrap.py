@@ -38,8 +38,8 @@ def bootstrap(
     count = len(set(references))
     if count < LEAST_REFERENCES or not scores:
         return None
-    draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), resamples)
-    draws = np.vstack([np.ones(count), draws])  # The first row is the sample itself.
+    drawn = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), resamples)
+    draws = np.vstack([np.ones(count), drawn])  # The first row is the sample itself.
     parts = [_spearman(scores, ratings, block[:, owner]) for block in _blocks(draws, len(owner))]
     z = dict(zip(scores, np.arctanh(np.hstack(parts).clip(-1 + 1e-9, 1 - 1e-9)), strict=True))
     student = stats.t(count - 1)

@@ -37,7 +37,7 @@ class Agreement:
     problem: str | None = None
 
 
-def agreement(scores: ArrayLike, ratings: ArrayLike) -> Agreement:
+def agreement(scores: ArrayLike, ratings: ArrayLike, fit: bool = True) -> Agreement:
     """SRCC, KRCC, PLCC, and PLCC and RMSE after a rising logistic. No pair is ever left out."""
     x, y = np.asarray(scores, float), np.asarray(ratings, float)
     if failed := int((~np.isfinite(x)).sum()):
@@ -49,6 +49,8 @@ def agreement(scores: ArrayLike, ratings: ArrayLike) -> Agreement:
             return Agreement(len(x), problem=f"every {name} is the same")
     tests = (stats.spearmanr, stats.kendalltau, stats.pearsonr)
     srcc, krcc, plcc = (float(test(x, y).statistic) for test in tests)
+    if not fit:
+        return Agreement(len(x), srcc, krcc, plcc)
     curve = _fit(x, y) if srcc > 0 and len(x) > 4 else None
     if curve is None:
         cause = "runs against the ratings" if srcc < 0 else "has no logistic fit"

@@ -132,7 +132,7 @@ class Metric(nn.Module):
     def _check_sizes(self, distorted: Tensor, size: tuple[int, int]) -> None:
         if distorted.shape[2:] != size:
             grown = 2 * self.options.crop_border
+            found, wanted = (f"{w + grown}×{h + grown}" for h, w in (distorted.shape[2:], size))
             raise ImageError(
-                f"the sizes differ: the distorted image is {distorted.shape[3] + grown}×"
-                f"{distorted.shape[2] + grown} and the reference {size[1] + grown}×{size[0] + grown}"
+                f"the sizes differ: the distorted image is {found} and the reference {wanted}"
             )

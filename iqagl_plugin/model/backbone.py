@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import timm
 import torch
-from torch import Tensor, nn
-from torch.fx.experimental.optimization import fuse
+from timm.models import VisionTransformer
+from torch import Tensor, fx, nn
 from torch.nn import functional as F
 
 from iqagl_plugin.errors import ConfigError
@@ -37,7 +37,7 @@ class Backbone(nn.Module):
                 raise ConfigError(f"{config.name} takes inputs of one size: give it a window")
             options["img_size"] = config.window_input or config.window
         try:
-            body = timm.create_model(config.name, **options).eval()
+            body: Any = timm.create_model(config.name, **options).eval()
         except (AssertionError, IndexError, TypeError) as error:
             raise ConfigError(
                 f"timm cannot build {config.name} with the layers {list(config.layers)} and the "
@@ -48,8 +48,9 @@ class Backbone(nn.Module):
         if len(self.channels) != len(config.layers):
             raise ConfigError(f"{config.name} lacks some of the layers {list(config.layers)}")
         self.channels_at_end = getattr(body, "output_fmt", None) == "NHWC"
-        if any(type(module) is nn.BatchNorm2d for module in body.modules()):
-            body = fuse(body, inplace=True)
+        _fold_batch_norm(body)
+        if not config.positions:
+            _hide_positions(body)
         self.body = body.requires_grad_(False).to(memory_format=torch.channels_last)
         for name, values in (("mean", config.mean), ("std", config.std)):
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
@@ -66,7 +67,7 @@ class Backbone(nn.Module):
             return self._run(image)
         window, (batch, _, height, width) = self.config.window, image.shape
         rows, columns = (height + window - 1) // window, (width + window - 1) // window
-        padded = F.pad(image, (0, columns * window - width, 0, rows * window - height))
+        padded = _mirror(_mirror(image, 2, rows * window), 3, columns * window)
         side = self.config.window_input or window
         if side != window:
             padded = F.interpolate(padded, (rows * side, columns * side), mode="bilinear")
@@ -111,3 +112,37 @@ class Backbone(nn.Module):
                 "change its layers, window or window_input"
             )
         return [int(stride) for stride in strides], round_up(reach, PATCH)
+
+
+def _mirror(image: Tensor, axis: int, length: int) -> Tensor:
+    """Extend an axis with mirror images. Unlike `F.pad`, it may grow to many times its size."""
+    period = 2 * image.shape[axis]
+    index = torch.arange(length, device=image.device) % period
+    return image.index_select(axis, torch.minimum(index, period - 1 - index))
+
+
+def _hide_positions(body: nn.Module) -> None:
+    """Give every patch token the mean of the absolute position embeddings, if there are any."""
+    for module in body.modules():
+        if isinstance(module, VisionTransformer) and module.pos_embed is not None:
+            first = 0 if module.no_embed_class else module.num_prefix_tokens
+            patches = module.pos_embed.data[:, first:]
+            patches[:] = patches.mean(1, keepdim=True)
+
+
+def _fold_batch_norm(body: nn.Module) -> None:
+    """Merge each batch norm into the convolution before it.
+
+    The trace only finds them. Running the traced graph would turn in-place sums into copies.
+    """
+    modules = dict(body.named_modules())
+    if not any(type(module) is nn.BatchNorm2d for module in modules.values()):
+        return
+    for node in fx.symbolic_trace(body).graph.nodes:
+        if node.op != "call_module" or type(modules[node.target]) is not nn.BatchNorm2d:
+            continue
+        source = node.args[0]
+        norm, convolution = modules[node.target], modules.get(source.target)
+        if type(convolution) is nn.Conv2d and len(source.users) == 1:
+            body.set_submodule(source.target, nn.utils.fuse_conv_bn_eval(convolution, norm))
+            body.set_submodule(node.target, nn.Identity())

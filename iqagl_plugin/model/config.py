@@ -10,9 +10,6 @@ from iqagl_plugin.options import merge, parse, refuse_unknown, require_positive
 PATCH = 32
 """The side of a patch in pixels, and so the least side of an image."""
 
-CELL = 8
-"""The side in pixels of a cell of the grid on which global and local features are fused."""
-
 
 @dataclass(frozen=True)
 class BackboneConfig:
@@ -25,6 +22,8 @@ class BackboneConfig:
     """The side in pixels of the squares that it sees one by one; None if it is convolutional."""
     window_input: int | None = None
     """The side to which a window is scaled first."""
+    positions: bool = True
+    """False hides from a ViT where in its window a token lies, which would show as seams."""
     channels: int | None = None
     """How many principal components stand for its features; None keeps every channel."""
     groups: tuple[int, ...] = ()
@@ -34,8 +33,8 @@ class BackboneConfig:
     # These four are filled in when the backbone is loaded, and are stored with a head.
     revision: str | None = None
     sha256: str | None = None
-    mean: tuple[float, float, float] | None = None
-    std: tuple[float, float, float] | None = None
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         require_positive(self, "window", "window_input", "channels", "groups")
@@ -52,13 +51,15 @@ class NetworkConfig:
     """The network's modules and sizes. The defaults are the default preset's."""
 
     global_backbone: BackboneConfig | None = BackboneConfig(
-        "vit_tiny_patch16_224.augreg_in21k_ft_in1k", (3,), 256, 128, channels=16
+        "vit_tiny_patch16_224.augreg_in21k_ft_in1k", (3,), 256, 128, positions=False, channels=16
     )
     local_backbone: BackboneConfig | None = BackboneConfig(
         "resnet50.tv_in1k", (0, 1), channels=32, groups=(8, 16)
     )
     pixels: bool = True
     """Whether distances between pixels join those between features."""
+    cell: Literal[8, 16, 32] = 16
+    """The side in pixels of a cell of the grid on which global and local features are fused."""
     deformable: bool = True
     max_offset: float = 2.0
     """The bound on the deformable convolution's offsets, in cells of the local map."""
@@ -87,6 +88,7 @@ PRESETS = {
         global_backbone=BackboneConfig("vit_base_patch8_224", (0, 1, 2, 3, 4), window=224),
         local_backbone=BackboneConfig("resnet50.a1_in1k", (4,), window=224),
         pixels=False,
+        cell=8,
         local_channels=256,
         fused_channels=32,
         softness=1e-10,

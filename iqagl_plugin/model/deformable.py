@@ -45,16 +45,21 @@ def has_mmcv_ops() -> bool:
     return all(importlib.util.find_spec(name) for name in ("mmcv", "mmcv._ext"))
 
 
+def sampling_positions(offsets: Tensor) -> tuple[Tensor, Tensor]:
+    """The row and the column at which each tap samples, as two (B, 9, H, W) maps."""
+    taps = torch.arange(9, device=offsets.device).view(9, 1, 1)
+    rows = torch.arange(offsets.shape[2], device=offsets.device).view(-1, 1) + (taps // 3 - 1)
+    columns = torch.arange(offsets.shape[3], device=offsets.device) + (taps % 3 - 1)
+    return rows + offsets[:, 0::2], columns + offsets[:, 1::2]
+
+
 def _with_grid_sample(features: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
     batch, _, height, width = features.shape
-    taps = torch.arange(9, device=features.device).view(9, 1, 1)
-    rows = torch.arange(height, device=features.device).view(-1, 1) + (taps // 3 - 1)
-    columns = torch.arange(width, device=features.device) + (taps % 3 - 1)
-    y = (2 * (rows + offsets[:, 0::2]) + 1) / height - 1
-    x = (2 * (columns + offsets[:, 1::2]) + 1) / width - 1
-    grid = torch.stack([x, y], dim=-1).flatten(1, 2)
+    y, x = sampling_positions(offsets)
+    grid = torch.stack([(2 * x + 1) / width - 1, (2 * y + 1) / height - 1], dim=-1).flatten(1, 2)
     samples = F.grid_sample(features, grid, align_corners=False)
-    mixed = weight.flatten(1) @ samples.reshape(batch, -1, height * width)
+    kernel = weight.flatten(1).expand(batch, -1, -1)  # A broadcast `@` would copy the samples.
+    mixed = torch.bmm(kernel, samples.reshape(batch, -1, height * width))
     return mixed.reshape(batch, -1, height, width)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from iqagl_plugin.model.config import CELL, NetworkConfig
+from iqagl_plugin.model.config import NetworkConfig
 from iqagl_plugin.model.deformable import Backend, deformable_convolution
 from iqagl_plugin.model.tiling import Layout, regrid
 
@@ -20,7 +20,7 @@ class LocalBranch(nn.Module):
         super().__init__()
         width = config.local_channels
         self.local, self.guide, self.backend = local, guide, backend
-        self.max_offset = config.max_offset
+        self.max_offset, self.cell = config.max_offset, config.cell
         # The deformable convolution's cost grows with its channels, so they are cut first.
         self.reduce = nn.Conv2d(local.channels, width, 1)
         self.convolution = nn.Conv2d(width, width, 3, padding=1, bias=False)
@@ -30,7 +30,7 @@ class LocalBranch(nn.Module):
             self.offset = nn.Conv2d((guide or local).channels, 18, 1)
             for parameter in self.offset.parameters():
                 nn.init.zeros_(parameter)
-        self.reach = (math.ceil(config.max_offset) + 2) * local.stride + CELL
+        self.reach = (math.ceil(config.max_offset) + 2) * local.stride + config.cell
 
     def offsets(self, reference: Tensor) -> Tensor | None:
         """Each tap's (dy, dx), from the reference's global map, or its local one if it has none."""
@@ -40,14 +40,14 @@ class LocalBranch(nn.Module):
         return regrid(self.max_offset * self.offset(reference).tanh(), stride, self.local.stride)
 
     def forward(self, local: Tensor, offsets: Tensor | None) -> Tensor:
-        """Return (B, fused_channels, H / CELL, W / CELL)."""
+        """Return (B, fused_channels, H / cell, W / cell)."""
         reduced = self.reduce(local)
         if offsets is None:
             sampled = self.convolution(reduced)
         else:
             weight = self.convolution.weight
             sampled = deformable_convolution(reduced, offsets, weight, self.backend)
-        aligned: Tensor = self.align(regrid(F.gelu(sampled), self.local.stride, CELL))
+        aligned: Tensor = self.align(regrid(F.gelu(sampled), self.local.stride, self.cell))
         return aligned
 
 
@@ -58,7 +58,7 @@ class Fusion(nn.Module):
         super().__init__()
         self.names = [name for name in ("vit", "cnn") if name in layouts]
         self.guide, local = layouts.get("vit"), layouts.get("cnn")
-        width = config.fused_channels
+        width, self.cell = config.fused_channels, config.cell
         self.local = LocalBranch(config, local, self.guide, backend) if local else None
         self.project = nn.Conv2d(self.guide.channels, width, 1) if self.guide else None
         self.compress = nn.Conv2d(width * len(self.names), width, 1)
@@ -73,7 +73,7 @@ class Fusion(nn.Module):
     def _fuse(self, maps: tuple[Tensor, ...], offsets: Tensor | None) -> Tensor:
         parts = []
         if self.guide and self.project:
-            parts.append(regrid(self.project(maps[0]), self.guide.stride, CELL))
+            parts.append(regrid(self.project(maps[0]), self.guide.stride, self.cell))
         if self.local:
             parts.append(self.local(maps[-1], offsets))
         compressed: Tensor = self.compress(torch.cat(parts, 1))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from iqagl_plugin.model.bilinear import bilinear_pool, normalise
-from iqagl_plugin.model.config import CELL, PATCH, NetworkConfig
+from iqagl_plugin.model.config import PATCH, NetworkConfig
 from iqagl_plugin.model.fusion import Fusion
 from iqagl_plugin.model.pooling import (
     Assessment,
@@ -34,8 +34,8 @@ class Head(nn.Module):
         self.fusion = Fusion(config, layouts, runtime.backend)
         width = config.fused_channels
         features = width**2 if config.interaction == "bilinear" else width
-        # The energies of Dif are distances too, so the gate works with no others.
-        responses = distances + 2 * width if config.gate or distances else 0
+        # The energy of each channel of Dif is a distance too, so the gate works with no others.
+        responses = distances + width if config.gate or distances else 0
         self.responses = Responses(responses) if responses else None
         features += responses + (layouts["pixels"].channels if config.pixels else 0)
         self.quality = QualityBranch(config, features, responses)
@@ -69,20 +69,14 @@ class Head(nn.Module):
             self.responses.typical[: len(means[0])] = torch.stack(means).mean(0).clamp_min(1e-6)
 
     def _interact(self, *maps: Tensor) -> tuple[Tensor, Tensor]:
-        """FFea′, and the mean of Dif² both plain and over the variance of D′ and R′, by patch."""
+        """FFea′, and the mean of Dif², as (B, C, h, w) maps of patches."""
         distorted, reference = self.fusion(*maps)
-        difference, cells = distorted - reference, PATCH // CELL
+        difference, cells = distorted - reference, PATCH // self.config.cell
         energy = cell_mean(difference.square(), cells)
-        variance = _variance(distorted, cells) + _variance(reference, cells)
-        energy = torch.cat([energy, energy / (variance + 0.01)], 1)
         if self.config.interaction == "difference":
             return F.avg_pool2d(difference, cells), energy
         pooled = bilinear_pool(difference, distorted, cells)
         return normalise(pooled, self.config.softness).movedim(3, 1), energy
-
-
-def _variance(grid: Tensor, cells: int) -> Tensor:
-    return (cell_mean(grid.square(), cells) - cell_mean(grid, cells).square()).clamp_min(0)
 
 
 def _distances(evidence: Evidence) -> list[Tensor]:

@@ -5,7 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import timm
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
 
 from iqagl_plugin.errors import ConfigError, WeightsError
 from iqagl_plugin.files import file_hash
@@ -20,7 +25,7 @@ def locate(config: BackboneConfig, folder: Path | None = None) -> tuple[Path, Ba
 
     The network is used only if no folder is named and the file is not in the hub's cache.
     """
-    repository = published(config).hf_hub_id
+    repository = str(published(config).hf_hub_id)
     source = f"https://huggingface.co/{repository}/blob/{config.revision or 'main'}/{_FILE}"
     if named := folder or os.environ.get(FOLDER_VARIABLE):
         path, revision = Path(named).expanduser() / config.name / _FILE, config.revision
@@ -30,6 +35,8 @@ def locate(config: BackboneConfig, folder: Path | None = None) -> tuple[Path, Ba
         try:
             cached = try_to_load_from_cache(repository, _FILE, revision=config.revision)
             if not isinstance(cached, str):
+                # A download retries for half a minute. This fails at once if there is no network.
+                get_hf_file_metadata(hf_hub_url(repository, _FILE, revision=config.revision))
                 cached = hf_hub_download(repository, _FILE, revision=config.revision)
         except Exception as error:  # The hub's client passes on the errors of several libraries.
             raise WeightsError(

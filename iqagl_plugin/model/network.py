@@ -32,7 +32,7 @@ class Network(nn.Module):
         # Building must not move the caller's random stream.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            features = {name: FeatureView(b, runtime) for name, b in backbones.items() if b}
+            features = {k: FeatureView(b, config.cell, runtime) for k, b in backbones.items() if b}
             self.views: dict[str, View] = dict(features)
             if config.pixels:
                 self.views["pixels"] = PixelView(runtime)
@@ -40,6 +40,7 @@ class Network(nn.Module):
             distances = sum(view.distances for view in self.views.values())
             torch.default_generator.manual_seed(seed)
             self.head = Head(config, layouts, distances, runtime)
+        _keep_freed_memory()
         self.frozen = nn.ModuleDict(self.views)
         pinned = {name: view.config for name, view in features.items()}
         self.config = replace(
@@ -96,3 +97,12 @@ def pad(image: Tensor) -> Tensor:
     if not torch.compiler.is_exporting() and not any(padding):
         return image
     return F.pad(image, padding, "reflect")
+
+
+def _keep_freed_memory() -> None:
+    """Allocate and free one block of just under 32 MiB, which is never touched.
+
+    glibc then reuses freed blocks up to that size (see M_MMAP_THRESHOLD in mallopt(3)). Until
+    then it returns feature maps to the kernel, and faulting them in can double a score's time.
+    """
+    torch.empty(2**25 - 2**13, dtype=torch.uint8)

@@ -9,9 +9,11 @@ from torch.nn import functional as F
 from iqagl_plugin.errors import ConfigError
 from iqagl_plugin.model import pixels
 from iqagl_plugin.model.backbone import Backbone
-from iqagl_plugin.model.config import CELL, PATCH, BackboneConfig
+from iqagl_plugin.model.config import PATCH, BackboneConfig
 from iqagl_plugin.model.runtime import Runtime
 from iqagl_plugin.model.tiling import Layout, regrid, round_up, tiled
+
+_FINEST_STRIDE = 8
 
 
 class PixelView(nn.Module):
@@ -48,7 +50,7 @@ class FeatureView(nn.Module):
     projection: Tensor
     centre: Tensor
 
-    def __init__(self, config: BackboneConfig, runtime: Runtime) -> None:
+    def __init__(self, config: BackboneConfig, cell: int, runtime: Runtime) -> None:
         super().__init__()
         self.runtime = runtime
         self.backbone = Backbone(config, runtime)
@@ -60,8 +62,9 @@ class FeatureView(nn.Module):
                 f"the layers of {config.name} have {self.backbone.channels} channels: groups must "
                 "divide them, and channels must not exceed their sum"
             )
-        self.layout = Layout(config.channels or total, max(CELL, *self.backbone.strides))
-        self.distances = 2 * sum(config.groups)
+        self.stride = max(_FINEST_STRIDE, *self.backbone.strides)
+        self.layout = Layout(config.channels or total, max(cell, self.stride))
+        self.distances = 2 * sum(config.groups) + (config.channels or 0) if config.groups else 0
         if config.groups:
             self.register_buffer("power", torch.ones(total, 1, 1))
         if config.channels:
@@ -73,21 +76,16 @@ class FeatureView(nn.Module):
         return self._tiled(image, project=True)
 
     def compare(self, distorted: list[Tensor], reference: list[Tensor]) -> dict[str, Tensor]:
-        """Both maps, and (x − y)² / (x² + y² + c) of the channels' means and deviations.
-
-        These are SSIM's luminance and contrast terms, taken from 1. They ignore where in a patch a
-        feature lies, so a texture that is moved or redrawn costs little.
-        """
-        found = {"distorted": distorted[0], "reference": reference[0]}
+        """Both maps on the fusion's grid and, if there are groups, the distances."""
+        found = {
+            role: regrid(encoding[0], self.stride, self.layout.stride)
+            for role, encoding in (("distorted", distorted), ("reference", reference))
+        }
         if self.config.groups:
-            ratios = []
-            moments = (self._moments(*encoding[1:]) for encoding in (distorted, reference))
-            for x, y in zip(*moments, strict=True):
-                ratio = (x - y).square() / (x.square() + y.square() + 0.05 * self.power)
-                layers = ratio.split(self.backbone.channels, 1)
-                for layer, groups in zip(layers, self.config.groups, strict=True):
-                    ratios.append(layer.unflatten(1, (groups, -1)).mean(2))
-            found["distances"] = torch.cat(ratios, 1)
+            distances = self._moment_ratios(distorted[1:], reference[1:])
+            if self.config.channels:
+                distances.append(self._masked_errors(distorted[0], reference[0]))
+            found["distances"] = torch.cat(distances, 1)
         return found
 
     @torch.no_grad()
@@ -119,14 +117,40 @@ class FeatureView(nn.Module):
 
     def _encode(self, image: Tensor, project: bool) -> list[Tensor]:
         layers = list(zip(self.backbone(image), self.backbone.strides, strict=True))
-        merged = torch.cat([regrid(grid, step, self.layout.stride) for grid, step in layers], 1)
+        merged = torch.cat([regrid(grid, step, self.stride) for grid, step in layers], 1)
         moments = []
         if self.config.groups:
-            squares = [regrid(grid * grid, stride, PATCH) for grid, stride in layers]
-            moments = [regrid(merged, self.layout.stride, PATCH), torch.cat(squares, 1)]
+            # Fresh memory of this size costs more than the arithmetic, so it is reused.
+            square = Tensor.square if merged.requires_grad else Tensor.square_
+            squares = [regrid(square(grid), stride, PATCH) for grid, stride in layers]
+            moments = [regrid(merged, self.stride, PATCH), torch.cat(squares, 1)]
         if project and self.config.channels:
             merged = F.conv2d(merged, self.projection[..., None, None], self.centre)
         return [merged, *moments]
+
+    def _masked_errors(self, distorted: Tensor, reference: Tensor) -> Tensor:
+        """Each principal component's squared error in a patch, over its variance there."""
+
+        def mean(grid: Tensor) -> Tensor:
+            return regrid(grid, self.stride, PATCH)
+
+        squares = mean(distorted.square() + reference.square())
+        variance = squares - mean(distorted).square() - mean(reference).square()
+        return mean((distorted - reference).square()) / (variance.clamp_min(0) + 0.1)
+
+    def _moment_ratios(self, distorted: list[Tensor], reference: list[Tensor]) -> list[Tensor]:
+        """(x − y)² / (x² + y² + c) of the channels' patch means, then of their deviations.
+
+        These are SSIM's luminance and contrast terms, taken from 1. They ignore where in a patch a
+        feature lies, so a texture that is moved or redrawn costs little.
+        """
+        ratios = []
+        for x, y in zip(self._moments(*distorted), self._moments(*reference), strict=True):
+            ratio = (x - y).square() / (x.square() + y.square() + 0.05 * self.power)
+            layers = ratio.split(self.backbone.channels, 1)
+            for layer, groups in zip(layers, self.config.groups, strict=True):
+                ratios.append(layer.unflatten(1, (groups, -1)).mean(2))
+        return ratios
 
     def _moments(self, mean: Tensor, square: Tensor) -> tuple[Tensor, Tensor]:
         # The floor keeps the root's gradient finite, and its rounding errors small, on flat areas.

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import pyiqa
+import torch
 
 from iqagl_plugin import parallel
 from iqagl_plugin.options import parse
+from iqagl_plugin.toolbox.peers import Peer
+from iqagl_plugin.training import synthetic
 from iqagl_plugin.training.draws import Draws
 from iqagl_plugin.training.plan import make_plan
 from iqagl_plugin.training.settings import DataSettings
@@ -29,6 +32,9 @@ class IqaglDataset(Draws):
         self.settings = parse(DataSettings, opt, "datasets.train")
         self.plan = make_plan(self.settings, fetch)
         pairs = self.plan.parts["train"]
+        if count := self.settings.synthetic:
+            teachers = {name: Peer(name, torch.device("cpu")) for name in synthetic.TEACHERS}
+            pairs = pairs + synthetic.make_pairs(self.plan, count, self.settings.cache, teachers)
         batch = self.settings.batch_size_per_gpu * parallel.world_size()
         super().__init__(pairs, self.settings.crop, batch)
         IqaglDataset.latest = self

@@ -41,5 +41,5 @@ class IqaglInference(InferenceModel):
 
     def load_weights(self, weights_path: str | Path, weight_keys: object = None) -> None:
         """Switch to another weights file. Unlike pyiqa's method, this unpickles nothing."""
-        options = vars(self.net.options) | {"pretrained_model_path": weights_path, "network": {}}
-        self.net = Metric(**options).to(self.net.network.device)
+        options = replace(self.net.options, pretrained_model_path=Path(weights_path), network={})
+        self.net = Metric(**vars(options)).to(self.net.network.device)

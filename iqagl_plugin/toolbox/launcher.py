@@ -30,8 +30,9 @@ def variations(
 ) -> dict[str, RunConfig]:
     """A config for each seed and split, by folder name. A split is a fold, or else a seed."""
     data, runs = config.datasets.train, {}
-    for seed in seeds or [None]:
-        for number in splits or [None]:
+    unchanged: list[int | None] = [None]
+    for seed in seeds or unchanged:
+        for number in splits or unchanged:
             varied, words = config, []
             if seed is not None:
                 varied = replace(varied, manual_seed=seed)

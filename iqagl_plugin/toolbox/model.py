@@ -4,11 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
 from pyiqa.models.base_model import BaseModel
 
 from iqagl_plugin import parallel
 from iqagl_plugin.data.datasets import load_set
+from iqagl_plugin.devices import choose_device
 from iqagl_plugin.errors import ConfigError, TrainingError
 from iqagl_plugin.options import parse
 from iqagl_plugin.toolbox.config import RunConfig
@@ -38,9 +38,7 @@ class IqaglModel(BaseModel):
         self.others = [load_set(other, fetch) for other in config.train.test_on]
         for rated in self.others:
             Scale.of(rated)
-        self.device = torch.device(
-            "cuda" if config.num_gpu and torch.cuda.is_available() else "cpu"
-        )
+        self.device = choose_device(None if config.num_gpu else "cpu")
         output = Path(launcher.get("output", opt["path"]["experiments_root"]))
         self.run = Run(
             config.name, config.manual_seed, config.network, config.train,

@@ -28,7 +28,7 @@ def register() -> None:
 
 
 def _new_inference_model(cls: type, metric_name: object = None, *_: Any, **__: Any) -> object:
-    """Our metric gets a subclass, because pyiqa's class misreads files before a network sees them."""
+    """Our metric gets a subclass: pyiqa's class misreads files before a network sees them."""
     if cls is InferenceModel and metric_name == NAME:
         from iqagl_plugin.toolbox.inference import IqaglInference
 

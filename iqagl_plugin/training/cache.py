@@ -67,7 +67,9 @@ class EvidenceCache:
         self.folders = {}
         for name, view in network.views.items():
             calibration = hashlib.sha256(safetensors.torch.save(_calibration(view))).hexdigest()
-            self.folders[name] = folder / f"{name}-{_digest(_identity(view), calibration)}"
+            self.folders[name] = (
+                folder / f"{name}-{_digest(_identity(view), view.layout, calibration)}"
+            )
             self.folders[name].mkdir(parents=True, exist_ok=True)
 
     def fill(self, wanted: Iterable[Sample]) -> None:

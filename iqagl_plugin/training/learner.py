@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -36,6 +36,15 @@ class History:
     """Over this epoch's steps so far."""
     epochs: list[dict[str, float | None]] = field(default_factory=list)
     best_epoch: int | None = None
+
+
+@torch.no_grad()
+def look_at(network: Network, items: Mapping[str, Tensor]) -> Batch:
+    """Run the frozen views on a loader's batch of crops."""
+    distorted, reference = (
+        network.encode(items[role].to(network.device)) for role in ("distorted", "reference")
+    )
+    return [(network.compare(distorted, reference), reference.size)]
 
 
 def predict(head: nn.Module, batch: Batch) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from iqagl_plugin import parallel
 from iqagl_plugin.data.datasets import RatedSet
@@ -105,7 +106,7 @@ def _curves(epochs: list[dict[str, Any]], best: int | None) -> bytes:
         axes.plot(*zip(*points, strict=True), marker=".", label=label)
     axes.axvline(best or 0, color="grey", linestyle=":", label="weights kept")
     axes.set(xlabel="epoch", ylabel="mean squared error", yscale="log")
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
     stream = io.BytesIO()
     figure.savefig(stream, format="png", dpi=120)

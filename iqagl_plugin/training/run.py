@@ -18,7 +18,7 @@ from iqagl_plugin.model.network import Network
 from iqagl_plugin.model.runtime import Runtime
 from iqagl_plugin.training import cache
 from iqagl_plugin.training.draws import Draws
-from iqagl_plugin.training.learner import Batch, Learner, predict
+from iqagl_plugin.training.learner import Batch, Learner, look_at, predict
 from iqagl_plugin.training.plan import Plan
 from iqagl_plugin.training.settings import DataSettings, TrainSettings
 from iqagl_plugin.weights import file
@@ -104,7 +104,8 @@ class Run:
                 flag = str(not self.plan.rated.lower_better).lower()
                 raise TrainingError(
                     f"the ratings run against the starting model (SRCC {test.statistic:.2f}): the "
-                    f"worse an image, the better they call it. Set datasets.train.lower_better: {flag}"
+                    "worse an image, the better they call it. "
+                    f"Set datasets.train.lower_better: {flag}"
                 )
 
     def _validate(self, train_loss: float | None) -> tuple[Values, Values]:
@@ -119,7 +120,7 @@ class Run:
             "step": history.step,
             "train_loss": train_loss,
             "val_loss": rmse(scores, targets) ** 2,
-            "val_srcc": agreement(scores, targets).srcc,
+            "val_srcc": agreement(scores, targets, fit=False).srcc,
         }
         history.epochs.append(entry)
         # An untrained head is no candidate; a parent is, so fine-tuning cannot lose on validation.
@@ -151,15 +152,10 @@ class Run:
             scores.append(self.network.assess(distorted, reference).score.item())
         return scores
 
-    @torch.no_grad()
     def _evidence(self, items: Mapping[str, Any]) -> Batch:
         if self.cache:
             return [self.cache.read(self.samples[index]) for index in items["index"].tolist()]
-        distorted, reference = (
-            self.network.encode(items[role].to(self.network.device))
-            for role in ("distorted", "reference")
-        )
-        return [(self.network.compare(distorted, reference), reference.size)]
+        return look_at(self.network, items)
 
 
 def _merit(entry: dict[str, Any]) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from iqagl_plugin.errors import WeightsError
 from iqagl_plugin.files import file_hash, write_atomically
-from iqagl_plugin.model.config import CELL, PATCH, NetworkConfig
+from iqagl_plugin.model.config import PATCH, NetworkConfig
 from iqagl_plugin.model.network import Network
 from iqagl_plugin.model.runtime import Runtime
 from iqagl_plugin.options import parse
@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("iqagl.safetensors")
 
 # Fixed by the format version. Each backbone's normalisation is in its config.
-_PREPROCESSING = {"colour": "sRGB, 0 to 1", "padding": "reflect", "patch": PATCH, "cell": CELL}
+_PREPROCESSING = {"colour": "sRGB, 0 to 1", "padding": "reflect", "patch": PATCH}
 
 
 @dataclass(frozen=True)

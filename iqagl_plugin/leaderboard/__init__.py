@@ -1,0 +1,1 @@
+"""Ranking metrics on rated sets, and the reports of it."""

@@ -1,0 +1,134 @@
+"""The paper's equations against plain implementations."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage, special
+from support import random_pair, scramble
+from torch.nn import functional as F
+from torch.testing import assert_close
+from torchvision.ops import deform_conv2d
+
+from iqagl_plugin.model.bilinear import bilinear_pool, normalise
+from iqagl_plugin.model.config import configure
+from iqagl_plugin.model.fusion import Fusion
+from iqagl_plugin.model.pixels import compare_pixels
+from iqagl_plugin.model.pooling import QualityBranch, WeightBranch, weighted_sum
+from iqagl_plugin.model.tiling import Layout
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_eq_1_is_the_mean_outer_product_in_each_patch():
+    difference, distorted = torch.randn(2, 2, 3, 8, 12)
+    pooled = bilinear_pool(difference, distorted, 4)
+    for b, i, j in itertools.product(range(2), range(2), range(3)):
+        cells = itertools.product(range(4 * i, 4 * i + 4), range(4 * j, 4 * j + 4))
+        outers = [torch.outer(difference[b, :, y, x], distorted[b, :, y, x]) for y, x in cells]
+        assert_close(pooled[b, i, j], (sum(outers) / 16).flatten())
+
+
+def test_eq_2_is_the_signed_root_with_unit_norm():
+    features = torch.randn(5, 64)
+    root = features.sign() * features.abs().sqrt()
+    expected = root / root.norm(dim=1, keepdim=True)
+    assert_close(normalise(features, configure("paper").softness), expected)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_eq_2_is_finite_at_zero(preset):
+    features = torch.zeros(1, 9, requires_grad=True)
+    result = normalise(features, configure(preset).softness)
+    result.sum().backward()
+    assert not result.any() and features.grad.isfinite().all()
+
+
+def plain_gru(gru, sequence):
+    """Eqs. 3 to 6 in the standard form, in which the candidate has a matrix of its own."""
+    w, u, b, c = (parameter.chunk(3) for parameter in gru.parameters())
+    state, states = torch.zeros(gru.hidden_size), []
+    for x in sequence:
+        reset = torch.sigmoid(w[0] @ x + b[0] + u[0] @ state + c[0])
+        update = 1 - torch.sigmoid(w[1] @ x + b[1] + u[1] @ state + c[1])
+        candidate = torch.tanh(w[2] @ x + b[2] + reset * (u[2] @ state + c[2]))
+        state = (1 - update) * state + update * candidate
+        states.append(state)
+    return torch.stack(states)
+
+
+def test_eqs_3_to_6_run_along_the_patches_in_reading_order():
+    branch, features = WeightBranch(configure("paper"), 5), torch.randn(1, 3, 4, 5)
+    states = plain_gru(branch.gru, F.gelu(branch.embed(features.reshape(12, 5))))
+    expected = (3 * (branch.output(states) / 3).tanh()).exp()
+    assert_close(branch(features), expected.reshape(1, 3, 4))
+
+
+def test_the_default_gru_reads_each_row_from_both_ends():
+    branch, features = WeightBranch(configure(), 5), torch.randn(2, 3, 4, 5)
+    row = F.gelu(branch.embed(features[1, 2]))
+    states = row + plain_gru(branch.gru, row) + plain_gru(branch.gru, row.flip(0)).flip(0)
+    assert_close(branch(features)[1, 2], (3 * (branch.output(states)[:, 0] / 3).tanh()).exp())
+    assert_close(branch(features.flip(1, 2)), branch(features).flip(1, 2))
+
+
+def test_eqs_7_and_8_are_the_weighted_mean():
+    quality, weight = torch.rand(2, 2, 3, 4)
+    result = weighted_sum(quality, weight)
+    for b in range(2):
+        assert_close(result.weight[b], weight[b] / weight[b].sum())
+        assert_close(result.score[b, 0], (weight[b] * quality[b]).sum() / weight[b].sum())
+
+
+def test_the_quality_branch_is_three_layers_and_the_gate_scales_the_responses():
+    features, responses = torch.randn(1, 2, 2, 7), torch.rand(1, 2, 2, 4)
+    for gate in (False, True):
+        branch = scramble(QualityBranch(configure(gate=gate), 7, 4))
+        first, second, third = (m for m in branch.modules() if isinstance(m, torch.nn.Linear))
+        expected = third(F.gelu(second(F.gelu(first(features)))))[..., 0]
+        if gate:
+            gain = (3 * (expected / 3).tanh()).exp()
+            expected = (-gain * (responses @ (3 * branch.importance).exp()) / 8).exp()
+        assert_close(branch(features, responses), expected)
+
+
+def test_both_local_maps_are_deformed_by_the_references_global_map():
+    config = configure(cell=16)
+    fusion = scramble(Fusion(config, {"vit": Layout(5, 32), "cnn": Layout(6, 16)}, "auto"))
+    (d_vit, r_vit), (d_cnn, r_cnn) = torch.randn(2, 1, 5, 2, 3), torch.randn(2, 1, 6, 4, 6)
+    local = fusion.local
+    offsets = config.max_offset * F.interpolate(local.offset(r_vit), scale_factor=2).tanh()
+
+    def fuse(vit, cnn):
+        deformed = deform_conv2d(local.reduce(cnn), offsets, local.convolution.weight, padding=1)
+        both = [fusion.project(F.interpolate(vit, scale_factor=2)), local.align(F.gelu(deformed))]
+        return fusion.compress(torch.cat(both, 1))
+
+    assert_close(fusion(d_vit, d_cnn, r_vit, r_cnn), (fuse(d_vit, d_cnn), fuse(r_vit, r_cnn)))
+
+
+def test_pixel_distances_follow_their_formulas():
+    pair = random_pair(32, 32)
+    d, r = (np.tensordot([0.299, 0.587, 0.114], image[0].numpy(), 1) for image in pair)
+    kernel = np.outer(*[special.binom(2, range(3))] * 2) / 16
+
+    def blur(x):
+        return ndimage.correlate(x, kernel, mode="nearest")
+
+    gd, gr = (np.stack([ndimage.prewitt(x, a, mode="nearest") / 3 for a in (0, 1)]) for x in (d, r))
+    fd, fr = d - blur(d), r - blur(r)
+    change, n = np.hypot(*gd) - np.hypot(*gr), (gd**2 + gr**2).sum(0) + 2e-3
+    terms = [
+        change.clip(min=0) ** 2 / n,
+        change.clip(max=0) ** 2 / n,
+        (change**2 / n) ** 2,
+        ((gd - gr) ** 2).sum(0) / n,
+        (fd - fr) ** 2 / (blur(fd**2 + fr**2) + 2e-4),
+        (d - r) ** 2,
+    ]
+    luma_at_full_scale = compare_pixels(*pair, 32)[0][0, :18:3, 0, 0]
+    np.testing.assert_allclose(luma_at_full_scale, [term.mean() for term in terms], rtol=1e-3)
