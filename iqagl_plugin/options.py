@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -65,9 +66,9 @@ def _parse(kind: Any, value: object, where: str) -> Any:
         return dict(value)
     if kind is Path and isinstance(value, str | os.PathLike):
         return Path(value).expanduser()
-    if kind is float and isinstance(value, int | float | str) and not isinstance(value, bool):
-        with suppress(ValueError):  # YAML reads 1e-4 as a string.
-            return float(value)
+    if kind in (int, float, str) and isinstance(value, Real | str) and not isinstance(value, bool):
+        with suppress(ValueError):  # YAML reads 1e-4 as a string, and a name like 2026 as a number.
+            return kind(str(value))
     if type(value) is kind or (origin is Literal and value in arguments):
         return value
     if origin is Literal:

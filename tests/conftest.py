@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 from skimage import data
+from support import iqagl
 
 from iqagl_plugin import Metric
 from iqagl_plugin.data import quickstart
@@ -27,6 +28,13 @@ def photo():
 def small_set(tmp_path_factory):
     """The table of ten references, each with three distortions at four strengths."""
     return quickstart.make(tmp_path_factory.mktemp("datasets") / "quickstart")
+
+
+@pytest.fixture(scope="session")
+def onnx_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "model.onnx"
+    assert iqagl("export", path).status == 0
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The `iqagl` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -30,6 +31,8 @@ for command in (
 
 def main() -> None:
     """Run the command. What the user can mend is reported without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # File names can hold any character.
     try:
         app()
     except (IqaglError, OSError) as error:

@@ -63,7 +63,7 @@ def read_pairs(
             )
         reference = finder.find(reference_dir or table.parent, record["reference"])
         distorted = finder.find(distorted_dir or table.parent, record["distorted"])
-        distortion = record["distortion"] or None
+        distortion = record["distortion"].lower() or None
         pairs.append(Pair(reference, distorted, ratings.get(line), distortion, split))
     return pairs
 

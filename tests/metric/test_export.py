@@ -1,15 +1,13 @@
 import onnxruntime
 import torch
-from support import iqagl, random_pair
+from support import random_pair
 from torch.testing import assert_close
 
 
-def test_onnx_runtime_reproduces_scores_and_maps_at_other_sizes(metric, tmp_path):
-    path = tmp_path / "model.onnx"
-    assert iqagl("export", path).status == 0
-    session = onnxruntime.InferenceSession(path)
+def test_onnx_runtime_reproduces_scores_and_maps_at_other_sizes(metric, onnx_model):
+    session = onnxruntime.InferenceSession(onnx_model)
     assert session.get_modelmeta().custom_metadata_map["weights_sha256"] == metric.weights.sha256
-    assert b"site-packages" not in path.read_bytes()
+    assert b"site-packages" not in onnx_model.read_bytes()
     for shape in ((32, 32, 1), (97, 257, 3), (530, 601, 1)):
         distorted, reference = random_pair(*shape)
         found = session.run(None, {"distorted": distorted.numpy(), "reference": reference.numpy()})

@@ -165,6 +165,7 @@ def test_ratings_that_run_against_the_model_stop_the_run(train, small_set, tmp_p
         ("datasets.train.augment={hflip: true}", "unknown option 'augment'"),
         ("network.gate=maybe", "gate must be of type bool"),
         ("train.total_epoch=0", "above 0"),
+        ("train.total_epoch=2.5", "must be of type int"),
         ("train.total_epoch", "KEY=VALUE"),
         ("train.start_from=shipped", "fixes the network"),
         ("datasets.train.leave_out=[jpg]", "did you mean 'jpeg'"),
