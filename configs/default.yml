@@ -6,6 +6,7 @@ datasets:
     split: {by: number}
     pristine: 4.6  # What people gave to unaltered images, on the scale 1 to 5.
     synthetic: 2000
+    twins: 1400
     type: IqaglDataset
     batch_size_per_gpu: 16
     num_worker_per_gpu: 0

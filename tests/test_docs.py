@@ -40,7 +40,9 @@ def test_an_example_runs(language, code, workspace, request):
         if not shutil.which("ffmpeg"):
             pytest.skip("ffmpeg is not on the PATH")
         for name in ("distorted", "reference"):
-            subprocess.run(["ffmpeg", "-v", "error", "-i", f"{name}.png", f"{name}.mp4"], check=True)
+            subprocess.run(
+                ["ffmpeg", "-v", "error", "-i", f"{name}.png", f"{name}.mp4"], check=True
+            )
     if language == "python":
         exec(code, {})
         return
@@ -63,5 +65,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_ci_runs_the_readmes_test_command():
-    command = re.search(r"^python3 .*pytest$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    command = re.search(
+        r"^python3 .*pytest$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
+    )
     assert command[0] in (ROOT / ".ci/run").read_text()

@@ -36,6 +36,7 @@ FOLDS = {
 BUDGET = [
     "datasets.train.limit={train: 2000, val: 200}",
     "datasets.train.synthetic=700",
+    "datasets.train.twins=0",
     "train={total_epoch: 5, test: false}",
 ]
 

@@ -9,22 +9,24 @@ from torch.nn import functional as F
 from iqagl_plugin.model.bilinear import bilinear_pool, normalise
 from iqagl_plugin.model.config import PATCH, NetworkConfig
 from iqagl_plugin.model.fusion import Fusion
+from iqagl_plugin.model.gate import Gate, Responses
+from iqagl_plugin.model.pixels import SQUARED_ERROR
 from iqagl_plugin.model.pooling import (
     Assessment,
     QualityBranch,
-    Responses,
     WeightBranch,
+    bounded_exp,
     weighted_sum,
 )
 from iqagl_plugin.model.runtime import Runtime
-from iqagl_plugin.model.tiling import Layout, Size, cell_mean, round_up, tiled
+from iqagl_plugin.model.tiling import Layout, Size, cell_mean, regrid, round_up, tiled
 
 Evidence = dict[str, dict[str, Tensor]]
 """What each frozen view says of a pair: maps named "distorted", "reference" and "distances"."""
 
 
 class Head(nn.Module):
-    """Fusion, bilinear pooling, and the quality and weight branches."""
+    """Fusion, bilinear pooling, the quality and weight branches, and the gate."""
 
     def __init__(
         self, config: NetworkConfig, layouts: dict[str, Layout], distances: int, runtime: Runtime
@@ -37,9 +39,12 @@ class Head(nn.Module):
         # The energy of each channel of Dif is a distance too, so the gate works with no others.
         responses = distances + width if config.gate or distances else 0
         self.responses = Responses(responses) if responses else None
-        features += responses + (layouts["pixels"].channels if config.pixels else 0)
-        self.quality = QualityBranch(config, features, responses)
+        context = layouts["pixels"].channels if config.pixels else 0
+        features += responses + context
+        self.quality = QualityBranch(config, features)
         self.weight = WeightBranch(config, features) if config.weighting == "gru" else None
+        self.guide = layouts[self.fusion.names[0]]
+        self.gate = Gate(responses, context + self.guide.channels) if config.gate else None
 
     def forward(self, evidence: Evidence, size: Size) -> Assessment:
         """Assess pairs of `size` pixels, before padding."""
@@ -55,12 +60,20 @@ class Head(nn.Module):
         if self.responses:
             responses = self.responses(torch.cat([*_distances(evidence), energy], 1).movedim(1, 3))
             parts.append(responses)
+        context = [evidence["pixels"]["reference"].movedim(1, 3)] if self.config.pixels else []
+        features = torch.cat(parts + context, 3)
+        quality, weight = self.quality(features), self.weight(features) if self.weight else None
+        coverage = _coverage(size, quality)
+        if self.gate is None:
+            weight = torch.ones_like(quality) if weight is None else bounded_exp(weight)
+            return weighted_sum(quality, weight * coverage)
+        guide = regrid(evidence[self.fusion.names[0]]["reference"], self.guide.stride, PATCH)
+        reference = torch.cat([*context, guide.movedim(1, 3)], 3)
+        error = torch.zeros_like(quality)
         if self.config.pixels:
-            parts.append(evidence["pixels"]["reference"].movedim(1, 3))
-        features = torch.cat(parts, 3)
-        quality = self.quality(features, responses)
-        weight = self.weight(features) if self.weight else torch.ones_like(quality)
-        return weighted_sum(quality, weight * _coverage(size, quality))
+            error = evidence["pixels"]["distances"][:, SQUARED_ERROR].sum(1)
+        assessment: Assessment = self.gate(quality, weight, responses, reference, error, coverage)
+        return assessment
 
     def calibrate(self, examples: Iterable[Evidence]) -> None:
         """Measure each frozen distance in units of its mean over some training pairs."""

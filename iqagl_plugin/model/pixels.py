@@ -8,6 +8,8 @@ from iqagl_plugin.model.tiling import cell_mean
 
 SCALES = (1, 2, 4, 8)
 DISTANCES = 6 * 3 * len(SCALES)
+SQUARED_ERROR = slice(15, 18)
+"""Where among the distances the squared errors of Y, Cb and Cr at full scale are."""
 CONTEXT = len(SCALES) + 1
 REACH = 2 * SCALES[-1]
 """How far outside a patch, in pixels, its distances look."""

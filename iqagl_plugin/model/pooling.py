@@ -8,11 +8,6 @@ from torch.nn import functional as F
 
 from iqagl_plugin.model.config import NetworkConfig
 
-# Bounds on logarithms. They keep an unfamiliar patch from hiding its errors, or those of others.
-_GAIN_BOUND, _WEIGHT_BOUND = 3.0, 3.0
-# Logarithms are stored divided by this, so that they learn faster than the layers do.
-_PACE = 3.0
-
 
 class Assessment(NamedTuple):
     """A score (B, 1), and the (B, h, w) patch maps of which it is the weighted sum."""
@@ -22,50 +17,22 @@ class Assessment(NamedTuple):
     weight: Tensor
 
 
-class Responses(nn.Module):
-    """r = log(1 + E / τ) for each distance E: 0 at 0, linear below a learned τ, then slower."""
+class QualityBranch(nn.Sequential):
+    """Three fully connected layers: (B, h, w, features) to (B, h, w)."""
 
-    typical: Tensor
-
-    def __init__(self, distances: int) -> None:
-        super().__init__()
-        self.register_buffer("typical", torch.ones(distances))
-        self.sensitivity = nn.Parameter(torch.zeros(distances))
-
-    def forward(self, distances: Tensor) -> Tensor:
-        """(..., K) to (..., K)."""
-        return (distances * (4 * (_PACE * self.sensitivity).exp() / self.typical)).log1p()
-
-
-class QualityBranch(nn.Module):
-    """Three fully connected layers, which give a patch's quality or, with the gate, a gain g.
-
-    The gated quality is exp(−g · Σₖ aₖ rₖ) with g and a positive. It is within 0 to 1, and
-    exactly 1 where every response r is 0.
-    """
-
-    def __init__(self, config: NetworkConfig, features: int, responses: int) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
+    def __init__(self, config: NetworkConfig, features: int) -> None:
+        super().__init__(
             nn.Linear(features, config.hidden),
             nn.GELU(),
             nn.Linear(config.hidden, config.hidden),
             nn.GELU(),
             nn.Linear(config.hidden, 1),
+            nn.Flatten(2),
         )
-        self.importance = nn.Parameter(torch.zeros(responses)) if config.gate else None
-
-    def forward(self, features: Tensor, responses: Tensor | None) -> Tensor:
-        """(B, h, w, features) and (B, h, w, responses) to (B, h, w)."""
-        output: Tensor = self.layers(features)[..., 0]
-        if self.importance is None or responses is None:
-            return output
-        visibility = (responses * (_PACE * self.importance).exp()).mean(-1) / 2
-        return (-_bounded_exp(output, _GAIN_BOUND) * visibility).exp()
 
 
 class WeightBranch(nn.Module):
-    """Fully connected, a GRU along the patches (Eqs. 3 to 6), fully connected: positive weights."""
+    """Fully connected, a GRU along the patches (Eqs. 3 to 6), fully connected."""
 
     def __init__(self, config: NetworkConfig, features: int) -> None:
         super().__init__()
@@ -75,7 +42,7 @@ class WeightBranch(nn.Module):
         self.output = nn.Linear(config.gru_hidden, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """(B, h, w, features) to (B, h, w)."""
+        """(B, h, w, features) to the (B, h, w) logarithms of the weights."""
         patches = F.gelu(self.embed(features))
         if self.order == "raster":
             states = self._recur(patches.flatten(1, 2))
@@ -84,7 +51,8 @@ class WeightBranch(nn.Module):
             rows = patches.flatten(0, 1)
             both = self._recur(torch.cat([rows, rows.flip(1)])).unflatten(0, (2, -1))
             states = rows + both[0] + both[1].flip(1)
-        return _bounded_exp(self.output(states), _WEIGHT_BOUND).reshape(features.shape[:3])
+        logarithms: Tensor = self.output(states)
+        return logarithms.reshape(features.shape[:3])
 
     def train(self, mode: bool = True) -> "WeightBranch":
         """Stay in training mode: it changes no value, and cuDNN's GRU has no gradient otherwise."""
@@ -105,7 +73,8 @@ def weighted_sum(quality: Tensor, weight: Tensor) -> Assessment:
     return Assessment(1 - lost[:, 0], quality, weight / total)
 
 
-def _bounded_exp(logarithm: Tensor, bound: float) -> Tensor:
+def bounded_exp(logarithm: Tensor, bound: float = 3.0) -> Tensor:
+    """A positive factor whose logarithm stays within ±`bound`."""
     return (bound * (logarithm / bound).tanh()).exp()
 
 

@@ -33,13 +33,17 @@ class Sample(NamedTuple):
     key: str
 
 
-def samples(pairs: Sequence[Pair], flip: bool) -> list[Sample]:
-    """Name each pair. With `flip`, its content picks one of four orientations for good."""
+def samples(pairs: Sequence[Pair], flip: bool, twin: bool = False) -> list[Sample]:
+    """Name each pair. With `flip`, its content picks one of four orientations for good.
+
+    A `twin` has one of the other three.
+    """
     files = dict.fromkeys(path for pair in pairs for path in (pair.reference, pair.distorted))
     hashes = dict(zip(files, parallel.ahead(file_hash, files), strict=True))
     result = []
-    for pair in pairs:
-        flips = _FLIPS[int(hashes[pair.distorted], 16) % len(_FLIPS)] if flip else ()
+    for place, pair in enumerate(pairs):
+        turn = int(hashes[pair.distorted], 16) + (1 + place % 3 if twin else 0)
+        flips = _FLIPS[turn % len(_FLIPS)] if flip else ()
         key = _digest(hashes[pair.reference], hashes[pair.distorted], flips)
         result.append(Sample(pair, flips, key))
     return result

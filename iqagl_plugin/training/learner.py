@@ -22,6 +22,7 @@ from iqagl_plugin.model.tiling import Size
 from iqagl_plugin.training.settings import TrainSettings
 
 STATE_VERSION = 1
+_TWIN_WEIGHT = 25.0
 
 Batch = Sequence[tuple[Evidence, Size]]
 """Evidence about pairs that may differ in size."""
@@ -86,11 +87,19 @@ class Learner:
         annealed = max(step - warmup, 0) / (self.total_steps - warmup)
         return self.settings.learning_rate * (1 + math.cos(math.pi * annealed)) / 2
 
-    def step(self, batch: Batch, targets: Tensor) -> float:
-        """Learn from one batch, and return its loss. A loss that is not finite changes nothing."""
-        loss = (predict(self.head, batch) - targets).square().mean()
+    def step(
+        self, batch: Batch, targets: Tensor, twins: Mapping[int, tuple[Evidence, Size]] = {}
+    ) -> float:
+        """Learn from one batch, and return its squared error. One not finite changes nothing.
+
+        `twins` holds flipped copies of some pairs, by their place in the batch.
+        """
+        found = predict(self.head, [*batch, *twins.values()])
+        scores, flipped = found.split([len(found) - len(twins), len(twins)])
+        loss = (scores - targets).square().mean()
+        disagreement = (scores[list(twins)] - flipped).square().sum() / len(scores)
         self.optimiser.zero_grad()
-        loss.backward()
+        (loss + _TWIN_WEIGHT * disagreement).backward()
         # The gradient is shared between processes, so all of them stop together.
         if not nn.utils.clip_grad_norm_(self.head.parameters(), 1.0).isfinite():
             raise TrainingError(

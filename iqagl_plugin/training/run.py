@@ -53,10 +53,14 @@ class Run:
             references = list(plan.references("train").values())[:_CALIBRATION_REFERENCES]
             cache.calibrate(self.network, references, data.cache)
         self.cache = None if data.crop else cache.EvidenceCache(self.network, data.cache)
+        self.twins: dict[int, cache.Sample] = {}
         if self.cache:
+            chosen = np.random.default_rng(0).permutation(len(draws.pairs))[: data.twins].tolist()
+            twins = cache.samples([draws.pairs[index] for index in chosen], flip=True, twin=True)
+            self.twins = dict(zip(chosen, twins, strict=True))
             self.samples = cache.samples(draws.pairs, flip=True)
             self.val_samples = cache.samples(plan.parts["val"], flip=False)
-            self.cache.fill(self.samples + self.val_samples)
+            self.cache.fill(self.samples + twins + self.val_samples)
         self.targets = torch.tensor([plan.scale.score(pair.score) for pair in draws.pairs])
         self.learner = Learner(self.network, settings, settings.total_epoch * draws.steps)
         if (output / STATE).exists():
@@ -73,7 +77,12 @@ class Run:
     def step(self, items: Mapping[str, Any]) -> float:
         """Learn from a batch of `Draws`' items. An epoch's last step also validates."""
         targets = self.targets[items["index"]].to(self.network.device)
-        loss = self.learner.step(self._evidence(items), targets)
+        twins = {
+            place: self.cache.read(self.twins[index])
+            for place, index in enumerate(items["index"].tolist())
+            if self.cache and index in self.twins
+        }
+        loss = self.learner.step(self._evidence(items), targets, twins)
         if self.learner.history.step % self.draws.steps == 0:
             self._validate(self.learner.history.loss_sum / self.draws.steps)
             self.learner.history.loss_sum = 0.0

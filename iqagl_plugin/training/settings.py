@@ -38,6 +38,8 @@ class DataSettings(DataConfig):
     """If given, the only distortion types that are used at all."""
     synthetic: int = 0
     """How many model-labelled pairs to make from the training references, and add."""
+    twins: int = 0
+    """How many pairs are also shown in a second orientation, to be given the same score."""
     crop: int | None = None
     """The side of random crops. None trains on whole images, whose features are cached."""
     cache: Path = Path("datasets/cache")
@@ -52,8 +54,10 @@ class DataSettings(DataConfig):
         require_positive(self, "batch_size_per_gpu")
         if self.crop is not None and self.crop < PATCH:
             raise ConfigError(f"crop must be at least {PATCH}, not {self.crop}")
-        if min(self.synthetic, self.num_worker_per_gpu) < 0:
-            raise ConfigError("synthetic and num_worker_per_gpu must be 0 or more")
+        if min(self.synthetic, self.twins, self.num_worker_per_gpu) < 0:
+            raise ConfigError("synthetic, twins and num_worker_per_gpu must be 0 or more")
+        if self.twins and self.crop:
+            raise ConfigError("twins need whole images: remove crop, or set twins to 0")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from torchvision.ops import deform_conv2d
 from iqagl_plugin.model.bilinear import bilinear_pool, normalise
 from iqagl_plugin.model.config import configure
 from iqagl_plugin.model.fusion import Fusion
+from iqagl_plugin.model.gate import Gate
 from iqagl_plugin.model.pixels import compare_pixels
 from iqagl_plugin.model.pooling import QualityBranch, WeightBranch, weighted_sum
 from iqagl_plugin.model.tiling import Layout
@@ -64,15 +65,14 @@ def plain_gru(gru, sequence):
 def test_eqs_3_to_6_run_along_the_patches_in_reading_order():
     branch, features = WeightBranch(configure("paper"), 5), torch.randn(1, 3, 4, 5)
     states = plain_gru(branch.gru, F.gelu(branch.embed(features.reshape(12, 5))))
-    expected = (3 * (branch.output(states) / 3).tanh()).exp()
-    assert_close(branch(features), expected.reshape(1, 3, 4))
+    assert_close(branch(features), branch.output(states).reshape(1, 3, 4))
 
 
 def test_the_default_gru_reads_each_row_from_both_ends():
     branch, features = WeightBranch(configure(), 5), torch.randn(2, 3, 4, 5)
     row = F.gelu(branch.embed(features[1, 2]))
     states = row + plain_gru(branch.gru, row) + plain_gru(branch.gru, row.flip(0)).flip(0)
-    assert_close(branch(features)[1, 2], (3 * (branch.output(states)[:, 0] / 3).tanh()).exp())
+    assert_close(branch(features)[1, 2], branch.output(states)[:, 0])
     assert_close(branch(features.flip(1, 2)), branch(features).flip(1, 2))
 
 
@@ -84,16 +84,25 @@ def test_eqs_7_and_8_are_the_weighted_mean():
         assert_close(result.score[b, 0], (weight[b] * quality[b]).sum() / weight[b].sum())
 
 
-def test_the_quality_branch_is_three_layers_and_the_gate_scales_the_responses():
-    features, responses = torch.randn(1, 2, 2, 7), torch.rand(1, 2, 2, 4)
-    for gate in (False, True):
-        branch = scramble(QualityBranch(configure(gate=gate), 7, 4))
-        first, second, third = (m for m in branch.modules() if isinstance(m, torch.nn.Linear))
-        expected = third(F.gelu(second(F.gelu(first(features)))))[..., 0]
-        if gate:
-            gain = (3 * (expected / 3).tanh()).exp()
-            expected = (-gain * (responses @ (3 * branch.importance).exp()) / 8).exp()
-        assert_close(branch(features, responses), expected)
+def test_the_quality_branch_is_three_layers():
+    branch, features = QualityBranch(configure(), 7), torch.randn(1, 2, 3, 7)
+    first, second, third = (m for m in branch.modules() if isinstance(m, torch.nn.Linear))
+    assert_close(branch(features), third(F.gelu(second(F.gelu(first(features)))))[..., 0])
+
+
+def test_the_gate_scales_the_responses_and_pools_by_root_mean_square():
+    def factor(logarithm, bound):
+        return (bound * (logarithm / bound).tanh()).exp()
+
+    gate, (gain, weight), error = scramble(Gate(4, 5)), torch.randn(2, 1, 3, 3), torch.rand(1, 3, 3)
+    responses, context = torch.rand(1, 3, 3, 4), torch.randn(1, 3, 3, 5)
+    masking, saliency = gate.prior(context).unbind(3)
+    damage = factor(gain, 2) * factor(masking, 1) * (responses @ (3 * gate.importance).exp()) / 8
+    damage, share = damage + error.sqrt(), factor(weight, 0.5) * factor(saliency, 2)
+    result = gate(gain, weight, responses, context, error, torch.ones(3, 3))
+    assert_close(result.quality, (-damage).exp(), atol=1e-4, rtol=0)
+    rms = ((share * (damage + 0.02) ** 2).sum() / share.sum()).sqrt()
+    assert_close(result.score[0, 0], (0.02 - rms).exp(), atol=1e-4, rtol=0)
 
 
 def test_both_local_maps_are_deformed_by_the_references_global_map():

@@ -7,6 +7,7 @@ def arguments(small_set):
     """The quickstart config, cut to 3 epochs of 9 steps."""
     root = small_set.parents[1]
     data = [f"datasets.train.root={root}", f"datasets.train.cache={root / 'cache'}"]
+    data.append("datasets.train.twins=12")
     return ["train", "quickstart", *settings(*data, "train.total_epoch=3", "num_gpu=0")]
 
 

@@ -16,7 +16,7 @@ from iqagl_plugin.data.images import pixel_hash
 from iqagl_plugin.training import learner
 from iqagl_plugin.weights import file
 
-CROPS = ("datasets.train.crop=64", "datasets.train.limit={train: 24, val: 8, test: 8}")
+CROPS = ("datasets.train={crop: 64, twins: 0}", "datasets.train.limit={train: 24, val: 8, test: 8}")
 
 
 def results(folder):
@@ -99,8 +99,8 @@ def test_a_killed_run_resumes_to_the_same_weights(train, arguments, finished, tm
 def fail_at(monkeypatch, step, failure):
     real = learner.Learner.step
 
-    def step_or_fail(self, batch, targets):
-        return real(self, batch, failure(targets) if self.history.step == step else targets)
+    def step_or_fail(self, batch, targets, twins):
+        return real(self, batch, failure(targets) if self.history.step == step else targets, twins)
 
     monkeypatch.setattr(learner.Learner, "step", step_or_fail)
 
@@ -169,7 +169,8 @@ def test_ratings_that_run_against_the_model_stop_the_run(train, small_set, tmp_p
         ("train.total_epoch", "KEY=VALUE"),
         ("train.start_from=shipped", "fixes the network"),
         ("datasets.train.leave_out=[jpg]", "did you mean 'jpeg'"),
-        ("datasets.train.crop=128", "room for a crop"),
+        ("datasets.train={crop: 128, twins: 0}", "room for a crop"),
+        ("datasets.train.crop=64", "twins need whole images"),
         ("train.test_on=[{name: other, table: absent.csv}]", "cannot read absent.csv"),
     ],
 )

@@ -53,7 +53,10 @@ def test_the_shipped_head_saw_no_test_reference(metric, rated_images):
         (lambda path: rewrite(path, lambda s, r: r.update(format_version=2)), "upgrade iqagl"),
         (lambda path: rewrite(path, lambda s, r: s.popitem()), "does not fit"),
         (lambda path: rewrite(path, lambda s, r: r["config"].update(hidden=5)), "does not fit"),
-        (lambda path: rewrite(path, lambda s, r: s["head.responses.typical"].fill_(torch.nan)), "not finite"),
+        (
+            lambda path: rewrite(path, lambda s, r: s["head.responses.typical"].fill_(torch.nan)),
+            "not finite",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_by_name(tmp_path, write, message):
