@@ -108,7 +108,8 @@ def time_sizes(names: Sequence[str], sizes: Sequence[str]) -> None:
     heading("ms a pair", *names)
     for size in sizes:
         images = pair(size)
-        found = interleave({n: waited(load(n), *images) for n in names if fits(n, size)})
+        calls = {name: waited(load(name), *images) for name in names if fits(name, size)}
+        found = interleave(calls, seconds=10)
         row(size, *(found.get(name, "") for name in names))
 
 

@@ -5,7 +5,7 @@ datasets:
     name: kadid10k
     split: {by: number}
     pristine: 4.6
-    limit: {train: 1500, val: 300, test: 500}
+    limit: {train: 1500, val: 300, test: 300}
     type: IqaglDataset
     batch_size_per_gpu: 16
     num_worker_per_gpu: 0

@@ -33,4 +33,4 @@ class Runtime:
 
     def tile_on(self, device: torch.device) -> int:
         """The tile's side. A CPU is fastest on maps that are small enough to be reused."""
-        return round_up(self.tile or (512 if device.type == "cpu" else 2048), PATCH)
+        return round_up(self.tile or (448 if device.type == "cpu" else 2048), PATCH)

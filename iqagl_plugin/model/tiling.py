@@ -40,7 +40,9 @@ def tiled(
     if torch.compiler.is_exporting() or size[0] * size[1] <= tile * tile:
         return list(function(*maps))
     results: list[Tensor] = []
-    for (top, bottom), (left, right) in product(_spans(size[0], tile), _spans(size[1], tile)):
+    # The margins come out of the tile, unless they would then be most of it.
+    step = max(tile - 2 * margin, min(tile, 4 * margin))
+    for (top, bottom), (left, right) in product(_spans(size[0], step), _spans(size[1], step)):
         y0, y1 = max(top - margin, 0), min(bottom + margin, size[0])
         x0, x1 = max(left - margin, 0), min(right + margin, size[1])
         parts = function(*(_crop(whole, size[0], y0, y1, x0, x1) for whole in maps))

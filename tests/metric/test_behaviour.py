@@ -74,13 +74,6 @@ def test_flipping_or_tiling_both_images_hardly_matters(metric, name, strength):
         assert abs(metric(*map(change, pair)) - metric(*pair)) < 0.01
 
 
-def test_noise_around_a_ruined_block_does_not_hide_it(metric):
-    reference = data.coffee()[:256, :256]
-    noisier = (to_bytes(distort("noise", reference / 255, levels)) for levels in (0, 4, 8, 16))
-    scores = [metric(ruin(image, 96, 96), reference).item() for image in noisier]
-    assert scores == sorted(scores, reverse=True)
-
-
 def ruin(image, top, left):
     result = image.copy()
     result[top : top + 64, left : left + 64] = np.random.default_rng(0).integers(

@@ -105,6 +105,12 @@ def test_the_gate_scales_the_responses_and_pools_by_root_mean_square():
     assert_close(result.score[0, 0], (0.02 - rms).exp(), atol=1e-4, rtol=0)
 
 
+def test_more_error_in_any_patch_lowers_the_gated_score():
+    error, zero = (torch.rand(1, 4, 4) ** 4).requires_grad_(), torch.zeros(1, 4, 4, 1)
+    result = Gate(1, 1)(*torch.randn(2, 1, 4, 4), zero, zero, error, torch.ones(4, 4))
+    assert (torch.autograd.grad(result.score, error)[0] < 0).all()
+
+
 def test_both_local_maps_are_deformed_by_the_references_global_map():
     config = configure(cell=16)
     fusion = scramble(Fusion(config, {"vit": Layout(5, 32), "cnn": Layout(6, 16)}, "auto"))
