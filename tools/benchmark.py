@@ -1,6 +1,6 @@
 """Speed and memory beside the peers, as Markdown tables. Run it on a quiet machine.
 
-    python tools/benchmark.py                 # sizes, calls, start and memory
+    python tools/benchmark.py                 # sizes, calls, onnx, start and memory
     python tools/benchmark.py sizes --size 512x384 --metric iqagl --metric topiq_fr
 
 The peers and the paper preset have random weights, which cost the same as trained ones.
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from torch import Tensor
 
 from iqagl_plugin.data.distortions import from_tensor, to_bytes
 from iqagl_plugin.devices import choose_device, peak_memory, synchronise
+from iqagl_plugin.metric.export import export_onnx
 from iqagl_plugin.model.network import pad
 from iqagl_plugin.model.tiling import tiled
 from iqagl_plugin.toolbox.unweighted import build_for_cost
@@ -138,6 +140,27 @@ def time_calls(names: Sequence[str], files: Sequence[str]) -> None:
         row(title, *interleave({name: waited(case, load(name)) for name in names}).values())
 
 
+def time_onnx() -> None:
+    """Milliseconds for one pair in ONNX Runtime, and in torch."""
+    import onnxruntime
+
+    heading("ms a pair", "torch", "ONNX Runtime")
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(load("iqagl").net, path := Path(folder, "model.onnx"))
+        options = onnxruntime.SessionOptions()
+        # Its idle threads would otherwise spin during torch's turn.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        session = onnxruntime.InferenceSession(path, options)
+    for size in ("512x384", "1920x1080"):
+        distorted, reference = pair(size)
+        inputs = {"distorted": distorted.cpu().numpy(), "reference": reference.cpu().numpy()}
+        ours, theirs = (
+            waited(load("iqagl"), distorted, reference),
+            waited(session.run, None, inputs),
+        )
+        row(size, *interleave({"torch": ours, "onnx": theirs}, seconds=8).values())
+
+
 def time_start(files: Sequence[str]) -> None:
     """Milliseconds from a new process to its end."""
     create = "import pyiqa, sys; pyiqa.create_metric(sys.argv[1])(*sys.argv[2:])"
@@ -168,7 +191,7 @@ def python(*arguments: str) -> str:
 
 
 def main(
-    parts: Annotated[list[str] | None, typer.Argument(help="sizes, calls, start, memory.")] = None,
+    parts: Annotated[list[str] | None, typer.Argument(help="The tables to print.")] = None,
     size: Annotated[list[str] | None, typer.Option(help="Such as 512x384.")] = None,
     metric: list[str] | None = None,
 ) -> None:
@@ -186,6 +209,7 @@ def main(
         tables: dict[str, Callable[[], None]] = {
             "sizes": lambda: time_sizes(names, size or SIZES),
             "calls": lambda: time_calls(names, files),
+            "onnx": time_onnx,
             "start": lambda: time_start(files),
             "memory": lambda: measure_memory(names, size or ("512x384", "3840x2160", "8660x5773")),
         }
