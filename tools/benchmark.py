@@ -26,8 +26,7 @@ from torch import Tensor
 from iqagl_plugin.data.distortions import from_tensor, to_bytes
 from iqagl_plugin.devices import choose_device, peak_memory, synchronise
 from iqagl_plugin.metric.export import export_onnx
-from iqagl_plugin.model.network import pad
-from iqagl_plugin.model.tiling import tiled
+from iqagl_plugin.model.tiling import pad, tiled
 from iqagl_plugin.toolbox.unweighted import build_for_cost
 
 SIZES = ("64x64", "333x217", "512x384", "1920x1080", "3840x2160", "7680x4320")

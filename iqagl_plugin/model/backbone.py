@@ -67,7 +67,7 @@ class Backbone(nn.Module):
             return self._run(image)
         window, (batch, _, height, width) = self.config.window, image.shape
         rows, columns = (height + window - 1) // window, (width + window - 1) // window
-        padded = _mirror(_mirror(image, 2, rows * window), 3, columns * window)
+        padded = _mirror(_mirror(image, 2, rows, window), 3, columns, window)
         side = self.config.window_input or window
         if side != window:
             padded = F.interpolate(padded, (rows * side, columns * side), mode="bilinear")
@@ -114,11 +114,17 @@ class Backbone(nn.Module):
         return [int(stride) for stride in strides], round_up(reach, PATCH)
 
 
-def _mirror(image: Tensor, axis: int, length: int) -> Tensor:
-    """Extend an axis with mirror images. Unlike `F.pad`, it may grow to many times its size."""
-    period = 2 * image.shape[axis]
-    index = torch.arange(length, device=image.device) % period
-    return image.index_select(axis, torch.minimum(index, period - 1 - index))
+def _mirror(image: Tensor, axis: int, windows: int, window: int) -> Tensor:
+    """Fill the last window along an axis with mirror images of what it holds.
+
+    It takes nothing from the window before, which may lie in another tile.
+    """
+    index, start = torch.arange(windows * window, device=image.device), (windows - 1) * window
+    # A tensor, because ONNX export cannot take a remainder by a size.
+    period = torch.full_like(index, 2 * (image.shape[axis] - start))
+    phase = (index - start) % period
+    folded = start + torch.minimum(phase, period - 1 - phase)
+    return image.index_select(axis, torch.where(index < start, index, folded))
 
 
 def _hide_positions(body: nn.Module) -> None:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from iqagl_plugin.model.config import PATCH, NetworkConfig
+from iqagl_plugin.model.config import NetworkConfig
 from iqagl_plugin.model.head import Evidence, Head
 from iqagl_plugin.model.pooling import Assessment
 from iqagl_plugin.model.runtime import Runtime
-from iqagl_plugin.model.tiling import Size, round_up
+from iqagl_plugin.model.tiling import Size
 from iqagl_plugin.model.views import FeatureView, PixelView, View
 
 
@@ -58,8 +57,7 @@ class Network(nn.Module):
 
     def encode(self, image: Tensor) -> Encoding:
         """Run the backbones."""
-        padded = pad(image)
-        maps = {name: view.encode(padded) for name, view in self.views.items()}
+        maps = {name: view.encode(image) for name, view in self.views.items()}
         return Encoding(maps, (image.shape[2], image.shape[3]))
 
     def compare(self, distorted: Encoding, reference: Encoding) -> Evidence:
@@ -88,15 +86,6 @@ class Network(nn.Module):
         if odd := sorted(set(state) ^ set(self.own_state())):
             raise RuntimeError(f"the tensors {', '.join(odd[:3])} are missing or not expected")
         self.load_state_dict(state, strict=False)
-
-
-def pad(image: Tensor) -> Tensor:
-    """Mirror the bottom and right edges outward to whole patches."""
-    height, width = image.shape[2:]
-    padding = (0, round_up(width, PATCH) - width, 0, round_up(height, PATCH) - height)
-    if not torch.compiler.is_exporting() and not any(padding):
-        return image
-    return F.pad(image, padding, "reflect")
 
 
 def _keep_freed_memory() -> None:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from iqagl_plugin.model.config import PATCH
+
 Size = tuple[int, int]
 
 
@@ -21,6 +23,15 @@ class Layout(NamedTuple):
 def round_up(value: int, step: int) -> int:
     """The least multiple of `step` that is at least `value`."""
     return (value + step - 1) // step * step
+
+
+def pad(image: Tensor) -> Tensor:
+    """Mirror the bottom and right edges outward to whole patches."""
+    height, width = image.shape[2:]
+    padding = (0, round_up(width, PATCH) - width, 0, round_up(height, PATCH) - height)
+    if not torch.compiler.is_exporting() and not any(padding):
+        return image
+    return F.pad(image, padding, "reflect")
 
 
 def tiled(

@@ -11,7 +11,7 @@ from iqagl_plugin.model import pixels
 from iqagl_plugin.model.backbone import Backbone
 from iqagl_plugin.model.config import PATCH, BackboneConfig
 from iqagl_plugin.model.runtime import Runtime
-from iqagl_plugin.model.tiling import Layout, regrid, round_up, tiled
+from iqagl_plugin.model.tiling import Layout, pad, regrid, round_up, tiled
 
 _FINEST_STRIDE = 8
 
@@ -27,14 +27,14 @@ class PixelView(nn.Module):
         self.runtime = runtime
 
     def encode(self, image: Tensor) -> list[Tensor]:
-        """Nothing is computed ahead: filtered copies would take many times the image's memory."""
+        """Nothing is computed ahead: padded or filtered copies would multiply the memory."""
         return [image]
 
     def compare(self, distorted: list[Tensor], reference: list[Tensor]) -> dict[str, Tensor]:
         """The pixel distances, and the reference's contrast and brightness."""
-        height, width = distorted[0].shape[2:]
+        height, width = (round_up(side, PATCH) for side in distorted[0].shape[2:])
         distances, context = tiled(
-            lambda d, r: pixels.compare_pixels(d, r, PATCH),
+            lambda d, r: pixels.compare_pixels(pad(d), pad(r), PATCH),
             [*distorted, *reference],
             (height, width),
             self.runtime.tile_on(distorted[0].device),
@@ -111,9 +111,9 @@ class FeatureView(nn.Module):
 
     def _tiled(self, image: Tensor, project: bool) -> list[Tensor]:
         tile = round_up(self.runtime.tile_on(image.device), self.config.window or PATCH)
-        size = image.shape[2], image.shape[3]
+        size = round_up(image.shape[2], PATCH), round_up(image.shape[3], PATCH)
         margin = self.backbone.margin
-        return tiled(lambda part: self._encode(part, project), [image], size, tile, margin)
+        return tiled(lambda part: self._encode(part, project), [pad(image)], size, tile, margin)
 
     def _encode(self, image: Tensor, project: bool) -> list[Tensor]:
         layers = list(zip(self.backbone(image), self.backbone.strides, strict=True))

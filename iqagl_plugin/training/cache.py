@@ -18,7 +18,7 @@ from iqagl_plugin.data.pairs import Pair
 from iqagl_plugin.errors import ImageError
 from iqagl_plugin.files import file_hash, write_atomically
 from iqagl_plugin.model.head import Evidence
-from iqagl_plugin.model.network import Network, pad
+from iqagl_plugin.model.network import Network
 from iqagl_plugin.model.views import FeatureView, View
 from iqagl_plugin.weights.file import FORMAT_VERSION
 
@@ -57,7 +57,7 @@ def calibrate(network: Network, references: Sequence[Path], folder: Path) -> Non
         if isinstance(view, FeatureView) and _calibration(view):
             path = folder / f"{_digest(_identity(view), hashes)}.safetensors"
             if parallel.rank() == 0 and not path.exists():
-                view.calibrate(pad(read_image(file).to(network.device)) for file in references)
+                view.calibrate(read_image(file).to(network.device) for file in references)
                 write_atomically(path, safetensors.torch.save(_calibration(view)))
             (content,) = parallel.gather([path.read_bytes()] if parallel.rank() == 0 else [])
             view.load_state_dict(safetensors.torch.load(content), strict=False)
@@ -100,13 +100,13 @@ class EvidenceCache:
         with parallel.progress("features", len(jobs)) as bar:
             for (path, flips, names), group in groups:
                 reference, views = self._load(path, flips), self.network.views
-                encoded = {name: views[name].encode(pad(reference)) for name in names}
+                encoded = {name: views[name].encode(reference) for name in names}
                 for (sample, _), distorted in zip(group, images, strict=False):
                     if distorted.shape != reference.shape:
                         raise ImageError(f"{sample.pair.distorted} and {path} differ in size")
                     for name in names:
                         view = views[name]
-                        found = view.compare(view.encode(pad(distorted)), encoded[name])
+                        found = view.compare(view.encode(distorted), encoded[name])
                         self._write(self._path(name, sample), found, reference.shape[2:])
                     bar.update()
 

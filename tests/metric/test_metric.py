@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import stats
 from support import noisy, random_pair, save, tensor
 from torch.testing import assert_close
 
@@ -152,5 +153,5 @@ def test_window_borders_leave_no_seams(metric):
     reference = np.full((512, 1024, 3), 0.5)
     maps = explain(noisy(reference, 0.03), reference, metric)
     for values in (maps.quality[0], maps.weight[0] / maps.weight.mean()):
-        columns = values[2:-2, 4:-4].mean(0).reshape(-1, 8).mean(0)
-        assert columns.max() - columns.min() < 0.03
+        by_place = values[2:-2, 4:-4].reshape(-1, 8).T.numpy()
+        assert stats.f_oneway(*by_place).pvalue > 0.01
