@@ -139,7 +139,7 @@ def time_calls(names: Sequence[str], files: Sequence[str]) -> None:
         row(title, *interleave({name: waited(case, load(name)) for name in names}).values())
 
 
-def time_onnx() -> None:
+def time_onnx(sizes: Sequence[str]) -> None:
     """Milliseconds for one pair in ONNX Runtime, and in torch."""
     import onnxruntime
 
@@ -150,7 +150,7 @@ def time_onnx() -> None:
         # Its idle threads would otherwise spin during torch's turn.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         session = onnxruntime.InferenceSession(path, options)
-    for size in ("512x384", "1920x1080"):
+    for size in sizes:
         distorted, reference = pair(size)
         inputs = {"distorted": distorted.cpu().numpy(), "reference": reference.cpu().numpy()}
         ours, theirs = (
@@ -208,7 +208,7 @@ def main(
         tables: dict[str, Callable[[], None]] = {
             "sizes": lambda: time_sizes(names, size or SIZES),
             "calls": lambda: time_calls(names, files),
-            "onnx": time_onnx,
+            "onnx": lambda: time_onnx(size or ["512x384"]),
             "start": lambda: time_start(files),
             "memory": lambda: measure_memory(names, size or ("512x384", "3840x2160", "8660x5773")),
         }

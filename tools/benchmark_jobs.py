@@ -69,6 +69,7 @@ def _stock_step(items: dict[str, Any], targets: torch.Tensor) -> Callable[[], ob
     }
     opt = {"model_type": "GeneralIQAModel", "is_train": True, "dist": False, "train": train}
     opt |= {"num_gpu": int(DEVICE.type == "cuda"), "network": {}, "path": {}}
+    opt["val"] = {"metrics": {}}
     with mock.patch.object(general_iqa_model, "build_network", lambda _: network):
         model = build_model(opt)
     batch = {

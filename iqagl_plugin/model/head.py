@@ -77,8 +77,10 @@ class Head(nn.Module):
 
     def calibrate(self, examples: Iterable[Evidence]) -> None:
         """Measure each frozen distance in units of its mean over some training pairs."""
+        if self.responses is None:
+            return
         means = [torch.cat(found, 1).mean((0, 2, 3)) for e in examples if (found := _distances(e))]
-        if self.responses and means:
+        if means:
             self.responses.typical[: len(means[0])] = torch.stack(means).mean(0).clamp_min(1e-6)
 
     def _interact(self, *maps: Tensor) -> tuple[Tensor, Tensor]:
