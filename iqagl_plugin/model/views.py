@@ -111,9 +111,10 @@ class FeatureView(nn.Module):
 
     def _tiled(self, image: Tensor, project: bool) -> list[Tensor]:
         tile = round_up(self.runtime.tile_on(image.device), self.config.window or PATCH)
-        size = round_up(image.shape[2], PATCH), round_up(image.shape[3], PATCH)
+        padded = pad(image)
+        size = padded.shape[2], padded.shape[3]
         margin = self.backbone.margin
-        return tiled(lambda part: self._encode(part, project), [pad(image)], size, tile, margin)
+        return tiled(lambda part: self._encode(part, project), [padded], size, tile, margin)
 
     def _encode(self, image: Tensor, project: bool) -> list[Tensor]:
         layers = list(zip(self.backbone(image), self.backbone.strides, strict=True))
