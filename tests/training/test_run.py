@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pyiqa
 import pytest
 import safetensors.torch
@@ -12,8 +13,9 @@ from PIL import Image
 from scipy import stats
 from support import settings, torchrun
 
+from iqagl_plugin import Metric
 from iqagl_plugin.data.images import pixel_hash
-from iqagl_plugin.training import learner
+from iqagl_plugin.training import learner, run
 from iqagl_plugin.weights import file
 
 CROPS = ("datasets.train={crop: 64, twins: 0}", "datasets.train.limit={train: 24, val: 8, test: 8}")
@@ -21,6 +23,10 @@ CROPS = ("datasets.train={crop: 64, twins: 0}", "datasets.train.limit={train: 24
 
 def results(folder):
     return json.loads((folder / "results.json").read_text())
+
+
+def predictions(folder):
+    return list(csv.DictReader((folder / "predictions.csv").read_text().splitlines()))
 
 
 def state(folder):
@@ -49,16 +55,14 @@ def test_a_run_learns_and_leaves_what_it_promises(finished):
     assert list(finished.rglob("events.out.tfevents*"))
     assert not any("backbone" in key for key in state(finished))
 
-    rows = list(csv.DictReader((finished / "predictions.csv").read_text().splitlines()))
-    ratings, predictions = ([float(row[key]) for row in rows] for key in ("rating", "prediction"))
-    assert found["test"][0]["srcc"] == pytest.approx(
-        stats.spearmanr(ratings, predictions).statistic
-    )
+    rows = predictions(finished)
+    ratings, scores = ([float(row[key]) for row in rows] for key in ("rating", "prediction"))
+    assert found["test"][0]["srcc"] == pytest.approx(stats.spearmanr(ratings, scores).statistic)
     assert {row["reference"] for row in rows} == set(found["split"]["test"])
 
     metric = pyiqa.create_metric("iqagl", pretrained_model_path=finished / "weights.safetensors")
     score = metric(rows[0]["distorted"], rows[0]["reference"]).item()
-    assert score == pytest.approx(predictions[0], abs=1e-3)
+    assert score == pytest.approx(scores[0], abs=1e-3)
     seen = found["split"]["train"] + found["split"]["val"]
     assert metric.net.weights.provenance.seen == set(map(pixel_hash, seen))
 
@@ -142,7 +146,11 @@ def test_several_seeds_and_folds_give_a_median_and_a_spread(train, tmp_path):
     assert len(set(values)) == 4 and entry["min"] == min(values) < entry["median"] < max(values)
 
 
-def test_fine_tuning_reports_before_and_after_and_inherits_what_was_seen(train, finished, tmp_path):
+def test_fine_tuning_reports_before_and_after_and_inherits_what_was_seen(
+    train, finished, tmp_path, monkeypatch
+):
+    # On so few pairs luck decides whether an epoch beats the parent, so the last one is kept.
+    monkeypatch.setattr(run, "_merit", lambda entry: entry["epoch"])
     start = f"train.start_from={finished / 'weights.safetensors'}"
     assert train(tmp_path, start, "network=null", "datasets.train.split.seed=4").status == 0
     parent, child = (file.load(folder / "weights.safetensors") for folder in (finished, tmp_path))
@@ -150,6 +158,10 @@ def test_fine_tuning_reports_before_and_after_and_inherits_what_was_seen(train, 
     assert child.provenance.parents == (parent.sha256,)
     test = results(tmp_path)["test"][0]
     assert test["pairs_left_out_as_seen"] == 12 and test["before"]["rmse"] != test["rmse"]
+    for weights, figures in ((parent, test["before"]), (child, test)):
+        metric, rows = Metric(pretrained_model_path=weights.path), predictions(tmp_path)
+        errors = [metric(r["distorted"], r["reference"]).item() - float(r["rating"]) for r in rows]
+        assert figures["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(errors))), abs=1e-5)
 
 
 def test_ratings_that_run_against_the_model_stop_the_run(train, small_set, tmp_path):
