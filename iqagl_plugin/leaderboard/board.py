@@ -53,9 +53,14 @@ class Board:
         return self.rated.name + (f" ({self.rated.caveat})" if self.rated.caveat else "")
 
 
+def direction(lower_better: bool) -> int:
+    """The factor that turns values so that higher is better, and turns them back."""
+    return -1 if lower_better else 1
+
+
 def upright(rated: RatedSet, pairs: Sequence[Pair]) -> Values:
     """The ratings, turned so that higher is better."""
-    return np.array([pair.score for pair in pairs]) * (-1 if rated.lower_better else 1)
+    return np.array([pair.score for pair in pairs]) * direction(rated.lower_better)
 
 
 def rank_set(
@@ -109,7 +114,7 @@ def rank_set(
 def _standing(
     contestant: Contestant, rated: RatedSet, outcomes: dict[str, list[tuple[Pair, Outcome]]]
 ) -> Standing:
-    title, sign = contestant.entry.title, -1 if contestant.lower_better else 1
+    title, sign = contestant.entry.title, direction(contestant.lower_better)
     if contestant.unavailable:
         return Standing(title, Agreement(0), [f"unavailable ({contestant.unavailable})"])
     runs = [outcomes[name] for name in contestant.judges]

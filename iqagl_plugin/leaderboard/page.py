@@ -17,7 +17,7 @@ from iqagl_plugin.data.distortions import from_tensor, to_bytes
 from iqagl_plugin.data.images import read_image
 from iqagl_plugin.evaluation.bootstrap import CONFIDENCE
 from iqagl_plugin.leaderboard import tables
-from iqagl_plugin.leaderboard.board import Board, Standing, upright
+from iqagl_plugin.leaderboard.board import Board, Standing, direction, upright
 
 _MISSES, _THUMBNAIL = 3, 384
 
@@ -41,13 +41,13 @@ def _scatter(board: Board, standing: Standing) -> str:
     """On the metric's and the set's own scales."""
     figure = Figure((3.4, 2.9), layout="constrained")
     axes, scores = figure.subplots(), np.asarray(standing.scores)
-    sign = -1 if standing.lower_better else 1
+    sign = direction(standing.lower_better)
     ratings = [pair.score for pair in board.rated.pairs]
     opacity = min(0.8, 12 / len(scores) ** 0.5)
     axes.scatter(sign * scores, ratings, 7, "#0072B2", alpha=opacity, linewidths=0)
     if curve := standing.figures.curve:
         x = np.linspace(scores.min(), scores.max(), 200)
-        axes.plot(sign * x, curve(x) * (-1 if board.rated.lower_better else 1), color="#D55E00")
+        axes.plot(sign * x, curve(x) * direction(board.rated.lower_better), color="#D55E00")
     axes.set(xlabel="score", ylabel="rating")
     return _figure_address(figure)
 
@@ -77,7 +77,7 @@ def _misses(board: Board, standing: Standing) -> list[dict[str, Any]]:
     return [
         {
             "pair": (pair := board.rated.pairs[index]),
-            "predicted": predicted[index] * (-1 if board.rated.lower_better else 1),
+            "predicted": predicted[index] * direction(board.rated.lower_better),
             "reference": _thumbnail(pair.reference),
             "distorted": _thumbnail(pair.distorted),
         }

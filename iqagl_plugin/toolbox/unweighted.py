@@ -28,14 +28,15 @@ class _Backbone(nn.Module):
         return features
 
 
-def build_for_cost(name: str, device: torch.device, **options: Any) -> nn.Module:
+def build_for_cost(name: str, device: torch.device) -> nn.Module:
     """A pyiqa metric, "iqagl-paper" or one of `BACKBONES`. Its scores mean nothing."""
     if name in BACKBONES:
         return _Backbone(BACKBONES[name]).to(device)
+    options: dict[str, Any] = {}
     if name in ("iqagl", "iqagl-paper"):
         network = {"preset": "paper" if name == "iqagl-paper" else "default"}
         name = "iqagl"
-        options |= {"pretrained": False, "pretrained_backbones": False, "network": network}
+        options = {"pretrained": False, "pretrained_backbones": False, "network": network}
     elif name == "brisque":
         # It has no untrained form. The published model has 774 support vectors of 36 features.
         stream = io.BytesIO()
