@@ -21,7 +21,7 @@ def install() -> None:
 
 
 class _Finder:
-    def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "ModuleSpec | None":
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if name != "pyiqa":
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -29,7 +29,7 @@ class _Finder:
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
-            def execute_and_register(module: "ModuleType") -> None:
+            def execute_and_register(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == "pyiqa":
                     _register(module)
@@ -38,7 +38,7 @@ class _Finder:
         return spec
 
 
-def _register(pyiqa: "Any") -> None:
+def _register(pyiqa: Any) -> None:
     """Whatever goes wrong, pyiqa must still import. Only asking for our metric then fails."""
     try:
         __import__("iqagl_plugin.toolbox.registration", fromlist=["register"]).register()

@@ -8,15 +8,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from iqagl_plugin.errors import ConfigError
 
-T = TypeVar("T")
 
-
-def parse(kind: type[T], value: object, where: str) -> T:
+def parse[T](kind: type[T], value: object, where: str) -> T:
     """Check `value` against a type, and build it. Errors name the option, starting at `where`."""
     result: T = _parse(kind, value, where)
     return result
@@ -52,7 +50,7 @@ def require_positive(options: object, *names: str) -> None:
 
 def _parse(kind: Any, value: object, where: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
+    if origin is Union and arguments[1:] == (NoneType,):
         return None if value is None else _parse(arguments[0], value, where)
     if value is None and (origin is dict or dataclasses.is_dataclass(kind)):
         value = {}  # YAML reads a heading with nothing under it as None.

@@ -6,17 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
 from tqdm import tqdm
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def ahead(function: Callable[[T], R], items: Iterable[T], depth: int = 2) -> Iterator[R]:
+def ahead[T, R](function: Callable[[T], R], items: Iterable[T], depth: int = 2) -> Iterator[R]:
     """`map`, with threads working on up to `depth` items beyond the one in use."""
     with ThreadPoolExecutor(depth) as pool:
         pending: deque[Future[R]] = deque()
@@ -54,12 +51,12 @@ def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's run of consecutive items."""
     return items[len(items) * rank() // world_size() : len(items) * (rank() + 1) // world_size()]
 
 
-def gather(items: list[T]) -> list[T]:
+def gather[T](items: list[T]) -> list[T]:
     """Every process's items, in the order of their numbers. It waits for them all."""
     if world_size() == 1:
         return items
@@ -68,7 +65,7 @@ def gather(items: list[T]) -> list[T]:
     return [item for part in shares for item in part]
 
 
-def progress(description: str, total: int, unit: str = "pair", initial: int = 0) -> "tqdm[Any]":
+def progress(description: str, total: int, unit: str = "pair", initial: int = 0) -> tqdm[Any]:
     """A progress bar on standard error, shown by the first process for work that takes a while."""
     return tqdm(
         desc=description, total=total, unit=unit, initial=initial, delay=1, disable=rank() > 0

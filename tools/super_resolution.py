@@ -79,7 +79,10 @@ def main(references: Path, picture: Path, shared_steps: int = 3000, steps: int =
         milliseconds = train(network := copy.deepcopy(start), training, steps, weight)
         with torch.no_grad():
             shown.append(outputs := [network(image).clamp(0, 1) for image in testing])
-        means = [torch.cat(list(map(judge, outputs, testing))).mean().item() for judge in judges]
+        means = [
+            torch.cat(list(map(judge, outputs, testing, strict=True))).mean().item()
+            for judge in judges
+        ]
         rows.append((str(weight), *means, round(milliseconds)))
     print_table(("weight", *JUDGES, "iqagl", "ms a step"), rows)
     crops = [image[..., 128:224, 208:304] for images in shown for image in images[:5]]

@@ -23,7 +23,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     lines = [list(header), *([cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 def cell(value: object) -> str:
@@ -49,7 +49,7 @@ def check_output(path: Path, extensions: Sequence[str], inputs: Iterable[Path] =
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def load_metric(weights: Path | None, device: str | None, **options: object) -> "Metric":
+def load_metric(weights: Path | None, device: str | None, **options: object) -> Metric:
     """The metric, on its device."""
     from iqagl_plugin.devices import choose_device
     from iqagl_plugin.metric.metric import Metric

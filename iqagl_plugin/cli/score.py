@@ -78,7 +78,7 @@ def score(
     raise typer.Exit(ERROR if problems else BELOW_MINIMUM if low else 0)
 
 
-def _find_pairs(paths: list[Path], table: Path | None, suffix: str) -> "Matching":
+def _find_pairs(paths: list[Path], table: Path | None, suffix: str) -> Matching:
     from iqagl_plugin.data.folders import Matching, match
     from iqagl_plugin.data.tables import read_pairs
 
@@ -94,7 +94,7 @@ def _find_pairs(paths: list[Path], table: Path | None, suffix: str) -> "Matching
     return found
 
 
-def _print_many(scored: "Scored", each: bool) -> None:
+def _print_many(scored: Scored, each: bool) -> None:
     from iqagl_plugin.evaluation.listing import summarise
 
     if each:

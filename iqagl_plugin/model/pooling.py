@@ -54,7 +54,7 @@ class WeightBranch(nn.Module):
         logarithms: Tensor = self.output(states)
         return logarithms.reshape(features.shape[:3])
 
-    def train(self, mode: bool = True) -> "WeightBranch":
+    def train(self, mode: bool = True) -> WeightBranch:
         """Stay in training mode: it changes no value, and cuDNN's GRU has no gradient otherwise."""
         return super().train(True)
 

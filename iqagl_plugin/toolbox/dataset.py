@@ -25,7 +25,7 @@ def fetch(name: str, root: Path) -> None:
 class IqaglDataset(Draws):
     """The training side of a split. pyiqa's own paired crop is misaligned, so it is not used."""
 
-    latest: ClassVar["IqaglDataset | None"] = None
+    latest: ClassVar[IqaglDataset | None] = None
     """pyiqa builds the dataset and then the model, and hands neither the other."""
 
     def __init__(self, opt: dict[str, Any]) -> None:

@@ -20,7 +20,7 @@ class Scale:
     best: float
 
     @classmethod
-    def of(cls, rated: RatedSet, pristine: float | None = None) -> "Scale":
+    def of(cls, rated: RatedSet, pristine: float | None = None) -> Scale:
         """From a set's declared range and direction."""
         if rated.range is None:
             raise ConfigError(f"{rated.name} must declare its ratings' range, as in range: [1, 5]")
