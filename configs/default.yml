@@ -11,7 +11,7 @@ datasets:
     batch_size_per_gpu: 16
     num_worker_per_gpu: 0
 network: {preset: default}
-train: {total_epoch: 10}
+train: {total_epoch: 20, learning_rate: 5.0e-3}
 
 # For `python -m pyiqa.train`. `iqagl train` has the same defaults.
 model_type: IqaglModel

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from iqagl_plugin.model.pooling import Assessment, bounded_exp, weighted_sum
 
@@ -28,6 +29,15 @@ class Responses(nn.Module):
     def forward(self, distances: Tensor) -> Tensor:
         """(..., K) to (..., K)."""
         return (distances * (4 * (_PACE * self.sensitivity).exp() / self.typical)).log1p()
+
+
+def pattern_and_level(responses: Tensor) -> list[Tensor]:
+    """The (..., K) responses as the branches see them: standardised, and their mean apart.
+
+    The pattern tells the kind of a distortion, and changes little with its strength.
+    """
+    pattern = F.layer_norm(responses, responses.shape[-1:], eps=1e-2)
+    return [pattern, responses.mean(-1, keepdim=True) - 1]
 
 
 class Gate(nn.Module):

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from iqagl_plugin.model.bilinear import bilinear_pool, normalise
 from iqagl_plugin.model.config import PATCH, NetworkConfig
 from iqagl_plugin.model.fusion import Fusion
-from iqagl_plugin.model.gate import Gate, Responses
+from iqagl_plugin.model.gate import Gate, Responses, pattern_and_level
 from iqagl_plugin.model.pixels import SQUARED_ERROR
 from iqagl_plugin.model.pooling import (
     Assessment,
@@ -40,7 +40,7 @@ class Head(nn.Module):
         responses = distances + width if config.gate or distances else 0
         self.responses = Responses(responses) if responses else None
         context = layouts["pixels"].channels if config.pixels else 0
-        features += responses + context
+        features += (responses + 1 if responses else 0) + context
         self.quality = QualityBranch(config, features)
         self.weight = WeightBranch(config, features) if config.weighting == "gru" else None
         self.guide = layouts[self.fusion.names[0]]
@@ -59,7 +59,7 @@ class Head(nn.Module):
         parts, responses = [interaction.movedim(1, 3)], None
         if self.responses:
             responses = self.responses(torch.cat([*_distances(evidence), energy], 1).movedim(1, 3))
-            parts.append(responses)
+            parts += pattern_and_level(responses)
         context = [evidence["pixels"]["reference"].movedim(1, 3)] if self.config.pixels else []
         features = torch.cat(parts + context, 3)
         quality, weight = self.quality(features), self.weight(features) if self.weight else None

@@ -7,15 +7,16 @@ from torch.nn import functional as F
 from iqagl_plugin.model.tiling import cell_mean
 
 SCALES = (1, 2, 4, 8)
-DISTANCES = 6 * 3 * len(SCALES)
-SQUARED_ERROR = slice(15, 18)
+_TONE_SCALES = (2, 8)
+DISTANCES = 8 + 18 * (len(SCALES) - 1) + 10 * len(_TONE_SCALES)
+SQUARED_ERROR = slice(0, 3)
 """Where among the distances the squared errors of Y, Cb and Cr at full scale are."""
 CONTEXT = len(SCALES) + 1
 REACH = 2 * SCALES[-1]
 """How far outside a patch, in pixels, its distances look."""
 
 # Contrasts whose squares are below these count as flat, so that errors there are not masked.
-_FLAT_GRADIENT, _FLAT_DETAIL = 2e-3, 2e-4
+_FLAT_GRADIENT, _FLAT_DETAIL, _FAINT = 2e-3, 2e-4, 3e-3
 
 
 def luma(image: Tensor) -> Tensor:
@@ -27,15 +28,8 @@ def compare_pixels(distorted: Tensor, reference: Tensor, patch: int) -> tuple[Te
     """Return the distances (B, DISTANCES, h, w) and the reference's context (B, CONTEXT, h, w).
 
     Each distance is the patch mean of a term that is never negative, and 0 where the images agree.
-    There are six, for Y, Cb and Cr, at each scale. With g the Prewitt gradient, f the detail that
-    a 3×3 binomial blur removes, and n = |g_D|² + |g_R|² + c:
-
-        edges gained    max(|g_D| − |g_R|, 0)² / n
-        edges lost      max(|g_R| − |g_D|, 0)² / n
-        worst edges     (gained + lost)²
-        gradient error  |g_D − g_R|² / n
-        detail error    (f_D − f_R)² / (blur(f_D² + f_R²) + c′)
-        squared error   (D − R)²
+    At each scale the terms are the squared errors of Y, Cb and Cr, and those of `_structure`.
+    Some scales add those of `_tone`.
 
     The context is the log gradient energy of the reference's luma at each scale, and its mean.
     """
@@ -44,25 +38,63 @@ def compare_pixels(distorted: Tensor, reference: Tensor, patch: int) -> tuple[Te
     for scale in SCALES:
         if scale > 1:
             d, r = cell_mean(d, 2), cell_mean(r, 2)
-        (dx, dy, d_detail), (rx, ry, r_detail) = _filters(d), _filters(r)
-        d_energy, r_energy = _length_squared(dx, dy), _length_squared(rx, ry)
-        masking = (d_energy + r_energy).add_(_FLAT_GRADIENT).reciprocal()
-        # The constant keeps the square root's gradient finite on flat areas.
-        change = (d_energy + 1e-8).sqrt() - (r_energy + 1e-8).sqrt()
-        signed = change * change.abs() * masking
-        activity = _blur(_pad(_length_squared(d_detail, r_detail))).add_(_FLAT_DETAIL)
-        terms = (
-            signed.relu(),
-            (-signed).relu(),
-            signed.square(),
-            _length_squared(dx - rx, dy - ry) * masking,
-            (d_detail - r_detail).square() / activity,
-            (d - r).square(),
-        )
+        # The structure of Cb and Cr at full scale would be half of the work, and adds no accuracy.
+        planes = 1 if scale == 1 else 3
+        structure, energy = _structure(d[:, :planes], r[:, :planes])
+        terms = [(d - r).square(), *structure, *(_tone(d, r) if scale in _TONE_SCALES else ())]
         distances += [cell_mean(term, patch // scale) for term in terms]
-        context.append((cell_mean(r_energy[:, :1], patch // scale) + 1e-4).log() / 2 + 3)
+        context.append((cell_mean(energy[:, :1], patch // scale) + 1e-4).log() / 2 + 3)
     context.append(cell_mean(r[:, :1], patch // SCALES[-1]))
     return torch.cat(distances, 1), torch.cat(context, 1)
+
+
+def _structure(d: Tensor, r: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Five terms for each plane, and |g_R|².
+
+    With g the Prewitt gradient, f the detail that a 3×3 binomial blur removes, and
+    n = |g_D|² + |g_R|² + c:
+
+        edges gained    max(|g_D| − |g_R|, 0)² / n
+        edges lost      max(|g_R| − |g_D|, 0)² / n
+        worst edges     (gained + lost)²
+        gradient error  |g_D − g_R|² / n
+        detail error    (f_D − f_R)² / (blur(f_D² + f_R²) + c′)
+    """
+    (dx, dy, d_detail), (rx, ry, r_detail) = _filters(d), _filters(r)
+    d_energy, r_energy = _length_squared(dx, dy), _length_squared(rx, ry)
+    masking = (d_energy + r_energy).add_(_FLAT_GRADIENT).reciprocal()
+    change = _root(d_energy) - _root(r_energy)
+    signed = change * change.abs() * masking
+    activity = _blur(_pad(_length_squared(d_detail, r_detail))).add_(_FLAT_DETAIL)
+    terms = [
+        signed.relu(),
+        (-signed).relu(),
+        signed.square(),
+        _length_squared(dx - rx, dy - ry) * masking,
+        (d_detail - r_detail).square() / activity,
+    ]
+    return terms, r_energy
+
+
+def _tone(d: Tensor, r: Tensor) -> list[Tensor]:
+    """Ten terms. With x being Y, and then the saturation |(Cb, Cr)|:
+
+    relative error  (D − R)² / (D² + R² + c″)
+    worst errors    (D − R)⁴
+    x gained        max(x_D − x_R, 0)²
+    x lost          max(x_R − x_D, 0)²
+    """
+    error = d - r
+    d_saturation, r_saturation = (_root(_length_squared(x[:, 1:2], x[:, 2:])) for x in (d, r))
+    change = torch.cat([error[:, :1], d_saturation - r_saturation], 1)
+    squared, signed = error.square(), change * change.abs()
+    relative = squared / _length_squared(d, r).add_(_FAINT)
+    return [relative, squared.square(), signed.relu(), (-signed).relu()]
+
+
+def _root(square: Tensor) -> Tensor:
+    """The constant keeps the gradient finite at 0."""
+    return (square + 1e-8).sqrt()
 
 
 def _ycbcr(image: Tensor) -> Tensor:

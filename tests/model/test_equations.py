@@ -14,7 +14,7 @@ from torchvision.ops import deform_conv2d
 from iqagl_plugin.model.bilinear import bilinear_pool, normalise
 from iqagl_plugin.model.config import configure
 from iqagl_plugin.model.fusion import Fusion
-from iqagl_plugin.model.gate import Gate
+from iqagl_plugin.model.gate import Gate, pattern_and_level
 from iqagl_plugin.model.pixels import compare_pixels
 from iqagl_plugin.model.pooling import QualityBranch, WeightBranch, weighted_sum
 from iqagl_plugin.model.tiling import Layout
@@ -145,5 +145,28 @@ def test_pixel_distances_follow_their_formulas():
         (fd - fr) ** 2 / (blur(fd**2 + fr**2) + 2e-4),
         (d - r) ** 2,
     ]
-    luma_at_full_scale = compare_pixels(*pair, 32)[0][0, :18:3, 0, 0]
+    luma_at_full_scale = compare_pixels(*pair, 32)[0][0, [3, 4, 5, 6, 7, 0], 0, 0]
     np.testing.assert_allclose(luma_at_full_scale, [term.mean() for term in terms], rtol=1e-3)
+
+
+def test_tone_distances_follow_their_formulas():
+    pair, colours = random_pair(32, 32), []
+    for image in pair:
+        red, green, blue = F.avg_pool2d(image, 8)[0].numpy()
+        y = 0.299 * red + 0.587 * green + 0.114 * blue
+        colours.append(np.stack([y, 0.564 * (blue - y), 0.713 * (red - y)]))
+    d, r = colours
+    change = np.stack([d[0] - r[0], np.hypot(*d[1:]) - np.hypot(*r[1:])])
+    relative = (d - r) ** 2 / (d**2 + r**2 + 3e-3)
+    terms = np.concatenate(
+        [relative, (d - r) ** 4, change.clip(min=0) ** 2, change.clip(max=0) ** 2]
+    )
+    coarsest = compare_pixels(*pair, 32)[0][0, -10:, 0, 0]
+    np.testing.assert_allclose(coarsest, terms.mean((1, 2)), rtol=1e-2)
+
+
+def test_the_pattern_of_the_responses_ignores_their_strength():
+    responses = 4 * torch.rand(3, 50)
+    (weak, level), (strong, higher) = map(pattern_and_level, (responses, 3 * responses))
+    assert_close(weak, strong, atol=0.02, rtol=0)
+    assert_close(higher + 1, 3 * (level + 1))
