@@ -41,7 +41,8 @@ def compare_pixels(distorted: Tensor, reference: Tensor, patch: int) -> tuple[Te
         # The structure of Cb and Cr at full scale would be half of the work, and adds no accuracy.
         planes = 1 if scale == 1 else 3
         structure, energy = _structure(d[:, :planes], r[:, :planes])
-        terms = [(d - r).square(), *structure, *(_tone(d, r) if scale in _TONE_SCALES else ())]
+        squared = (d - r).square()
+        terms = [squared, *structure, *(_tone(d, r, squared) if scale in _TONE_SCALES else ())]
         distances += [cell_mean(term, patch // scale) for term in terms]
         context.append((cell_mean(energy[:, :1], patch // scale) + 1e-4).log() / 2 + 3)
     context.append(cell_mean(r[:, :1], patch // SCALES[-1]))
@@ -76,18 +77,17 @@ def _structure(d: Tensor, r: Tensor) -> tuple[list[Tensor], Tensor]:
     return terms, r_energy
 
 
-def _tone(d: Tensor, r: Tensor) -> list[Tensor]:
-    """Ten terms. With x being Y, and then the saturation |(Cb, Cr)|:
+def _tone(d: Tensor, r: Tensor, squared: Tensor) -> list[Tensor]:
+    """Ten terms, given (D − R)². With x being Y, and then the saturation |(Cb, Cr)|:
 
     relative error  (D − R)² / (D² + R² + c″)
     worst errors    (D − R)⁴
     x gained        max(x_D − x_R, 0)²
     x lost          max(x_R − x_D, 0)²
     """
-    error = d - r
     d_saturation, r_saturation = (_root(_length_squared(x[:, 1:2], x[:, 2:])) for x in (d, r))
-    change = torch.cat([error[:, :1], d_saturation - r_saturation], 1)
-    squared, signed = error.square(), change * change.abs()
+    change = torch.cat([d[:, :1] - r[:, :1], d_saturation - r_saturation], 1)
+    signed = change * change.abs()
     relative = squared / _length_squared(d, r).add_(_FAINT)
     return [relative, squared.square(), signed.relu(), (-signed).relu()]
 
