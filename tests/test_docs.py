@@ -66,6 +66,6 @@ def test_links_lead_somewhere(page):
 
 def test_ci_runs_the_readmes_test_command():
     command = re.search(
-        r"^python3.* -m venv .*pytest$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
+        r"^python3\.14 .*pytest$", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
     )
     assert command[0] in (ROOT / ".ci/run").read_text()
