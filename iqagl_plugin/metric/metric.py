@@ -105,7 +105,7 @@ class Metric(nn.Module):
 
     def batch_size(self, pixels: int) -> int:
         """How many images of this many pixels are best run at once."""
-        return max(1, self.options.tile_on(self.network.device) ** 2 // pixels)
+        return self.options.batch_on(self.network.device, pixels)
 
     @property
     def backend(self) -> Backend:

@@ -34,3 +34,7 @@ class Runtime:
     def tile_on(self, device: torch.device) -> int:
         """The tile's side. A CPU is fastest on maps that are small enough to be reused."""
         return round_up(self.tile or (448 if device.type == "cpu" else 2048), PATCH)
+
+    def batch_on(self, device: torch.device, pixels: int) -> int:
+        """How many images of this many pixels are best run at once: a tile's worth."""
+        return max(1, self.tile_on(device) ** 2 // pixels)

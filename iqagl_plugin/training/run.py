@@ -1,6 +1,6 @@
 """One run's work at each point of the toolbox's loop: start, step, end of epoch, checkpoint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,14 @@ import torch
 from scipy import stats
 
 from iqagl_plugin import parallel
-from iqagl_plugin.data.images import read_image
-from iqagl_plugin.data.pairs import Pair
-from iqagl_plugin.errors import ConfigError, ImageError, TrainingError
+from iqagl_plugin.errors import ConfigError, TrainingError
 from iqagl_plugin.evaluation.statistics import Values, agreement, rmse
 from iqagl_plugin.model.config import configure
 from iqagl_plugin.model.network import Network
 from iqagl_plugin.model.runtime import Runtime
-from iqagl_plugin.training import cache
+from iqagl_plugin.training import cache, validation
 from iqagl_plugin.training.draws import Draws
-from iqagl_plugin.training.learner import Batch, Learner, look_at, predict
+from iqagl_plugin.training.learner import Batch, Learner, look_at
 from iqagl_plugin.training.plan import Plan
 from iqagl_plugin.training.settings import DataSettings, TrainSettings
 from iqagl_plugin.weights import file
@@ -45,7 +43,7 @@ class Run:
         self.seed, self.plan, self.draws, self.output = seed, plan, draws, output
         self.parent = _parent(settings, network)
         self.provenance = _provenance(name, plan, self.parent)
-        runtime = Runtime(precision=settings.precision)
+        self.runtime = runtime = Runtime(precision=settings.precision)
         if self.parent:
             self.network = self.parent.build(runtime).to(device)
         else:
@@ -120,7 +118,10 @@ class Run:
     def _validate(self, train_loss: float | None) -> tuple[Values, Values]:
         """Record the epoch, and save the weights if their SRCC is the best so far."""
         history, pairs = self.learner.history, self.plan.parts["val"]
-        scores = np.array(parallel.gather(self._score(parallel.share(range(len(pairs))))))
+        if self.cache:
+            scores = np.array(validation.score_cached(self.cache, self.val_samples))
+        else:
+            scores = np.array(validation.score_files(self.network, self.runtime, pairs))
         targets = np.array([self.plan.scale.score(pair.score) for pair in pairs])
         if not np.isfinite(scores).all():
             raise TrainingError("validation scores are not finite: lower train.learning_rate")
@@ -139,27 +140,6 @@ class Run:
             if parallel.rank() == 0:
                 file.save(self.output / WEIGHTS, self.network, self.provenance)
         return scores, targets
-
-    @torch.no_grad()
-    def _score(self, indices: Sequence[int]) -> list[float]:
-        """Validation pairs are scored whole, as users will score theirs."""
-        if self.cache:
-            batches = (indices[start : start + 16] for start in range(0, len(indices), 16))
-            read = ([self.cache.read(self.val_samples[i]) for i in batch] for batch in batches)
-            return [s for batch in read for s in predict(self.network.head, batch).tolist()]
-        return self._score_files([self.plan.parts["val"][index] for index in indices])
-
-    def _score_files(self, pairs: list[Pair]) -> list[float]:
-        scores, path = [], None
-        for pair in pairs:
-            if pair.reference != path:
-                path = pair.reference
-                reference = self.network.encode(read_image(path).to(self.network.device))
-            distorted = read_image(pair.distorted).to(self.network.device)
-            if distorted.shape[2:] != reference.size:
-                raise ImageError(f"{pair.distorted} and {path} differ in size")
-            scores.append(self.network.assess(distorted, reference).score.item())
-        return scores
 
     def _evidence(self, items: Mapping[str, Any]) -> Batch:
         if self.cache:
