@@ -17,6 +17,7 @@ from pyiqa.utils import get_root_logger
 from iqagl_plugin import parallel
 from iqagl_plugin.errors import TrainingError
 from iqagl_plugin.files import plain, write_json
+from iqagl_plugin.options import parse
 from iqagl_plugin.toolbox.config import RunConfig
 from iqagl_plugin.training.learner import read_history
 from iqagl_plugin.training.report import RESULTS
@@ -61,10 +62,16 @@ def train(config: RunConfig, output: Path, resume: bool = False) -> dict[str, An
     return results
 
 
+def _recorded_config(output: Path) -> tuple[RunConfig, int]:
+    """A run's config and number of processes. Settings newer than the run take their defaults."""
+    content = json.loads((output / _CONFIG).read_bytes())
+    processes = content.pop("world_size")
+    return parse(RunConfig, content, str(output / _CONFIG)), processes
+
+
 def _claim(config: RunConfig, output: Path, resume: bool, stack: ExitStack) -> str | None:
     """Take the folder for this run, or say why not."""
     record = output / _CONFIG
-    wanted = plain(asdict(config)) | {"world_size": parallel.world_size()}
     used = output.is_dir() and any(path.name != _LOCK for path in output.iterdir())
     if used and not record.exists():
         return f"{output} holds files that are not a run's: name a new folder"
@@ -77,9 +84,9 @@ def _claim(config: RunConfig, output: Path, resume: bool, stack: ExitStack) -> s
     if (output / STATE).exists() or (output / RESULTS).exists():
         if not resume:
             return f"{output} holds another run: name a new folder, or add --resume"
-        if json.loads(record.read_bytes()) != wanted:
+        if _recorded_config(output) != (config, parallel.world_size()):
             return f"this run's config or number of processes differs from that in {record}"
-    write_json(record, wanted)
+    write_json(record, asdict(config) | {"world_size": parallel.world_size()})
     return None
 
 

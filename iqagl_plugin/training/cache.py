@@ -26,14 +26,23 @@ _FLIPS = ((), (2,), (3,), (2, 3))
 
 
 class Sample(NamedTuple):
-    """A pair, the axes along which both images are flipped, and a name made from their content."""
+    """A pair, how both its images are shown, and a name made from that and their content."""
 
     pair: Pair
     flips: tuple[int, ...]
+    """The axes along which they are flipped."""
+    corner: int | None
+    """The side of the top left corner that is kept after the flips, so any of the four."""
     key: str
 
+    def show(self, image: Tensor) -> Tensor:
+        """One of its images, as the network sees it."""
+        return image.flip(self.flips)[..., : self.corner, : self.corner]
 
-def samples(pairs: Sequence[Pair], flip: bool, twin: bool = False) -> list[Sample]:
+
+def samples(
+    pairs: Sequence[Pair], flip: bool, twin: bool = False, corner: int | None = None
+) -> list[Sample]:
     """Name each pair. With `flip`, its content picks one of four orientations for good.
 
     A `twin` has one of the other three.
@@ -44,8 +53,8 @@ def samples(pairs: Sequence[Pair], flip: bool, twin: bool = False) -> list[Sampl
     for place, pair in enumerate(pairs):
         turn = int(hashes[pair.distorted], 16) + (1 + place % 3 if twin else 0)
         flips = _FLIPS[turn % len(_FLIPS)] if flip else ()
-        key = _digest(hashes[pair.reference], hashes[pair.distorted], flips)
-        result.append(Sample(pair, flips, key))
+        key = _digest(hashes[pair.reference], hashes[pair.distorted], flips, corner)
+        result.append(Sample(pair, flips, corner, key))
     return result
 
 
@@ -78,7 +87,7 @@ class EvidenceCache:
 
     def fill(self, wanted: Iterable[Sample]) -> None:
         """Compute what is missing. Processes share the work, and then each mends its own disk."""
-        ordered = sorted(wanted, key=lambda sample: (sample.pair.reference, sample.flips))
+        ordered = sorted(wanted, key=_shown_reference)
         self._compute(parallel.share(ordered))
         parallel.gather([])
         self._compute(ordered)
@@ -95,15 +104,18 @@ class EvidenceCache:
     @torch.no_grad()
     def _compute(self, ordered: Sequence[Sample]) -> None:
         jobs = [(sample, names) for sample in ordered if (names := self._missing(sample))]
-        images = parallel.ahead(lambda job: self._load(job[0].pair.distorted, job[0].flips), jobs)
-        groups = groupby(jobs, lambda job: (job[0].pair.reference, job[0].flips, job[1]))
+        images = parallel.ahead(lambda job: read_image(job[0].pair.distorted), jobs)
+        groups = groupby(jobs, lambda job: (_shown_reference(job[0]), job[1]))
+        views, device = self.network.views, self.network.device
         with parallel.progress("features", len(jobs)) as bar:
-            for (path, flips, names), group in groups:
-                reference, views = self._load(path, flips), self.network.views
+            for ((path, *_), names), group in groups:
+                alike, whole = [sample for sample, _ in group], read_image(path)
+                reference = alike[0].show(whole).to(device)
                 encoded = {name: views[name].encode(reference) for name in names}
-                for (sample, _), distorted in zip(group, images, strict=False):
-                    if distorted.shape != reference.shape:
+                for sample, image in zip(alike, images, strict=False):
+                    if image.shape != whole.shape:
                         raise ImageError(f"{sample.pair.distorted} and {path} differ in size")
+                    distorted = sample.show(image).to(device)
                     for name in names:
                         view = views[name]
                         found = view.compare(view.encode(distorted), encoded[name])
@@ -115,14 +127,16 @@ class EvidenceCache:
         stored = {k: (v if k == "distances" else v.half()).contiguous() for k, v in found.items()}
         write_atomically(path, safetensors.torch.save({**stored, "size": torch.tensor(size)}))
 
-    def _load(self, path: Path, flips: tuple[int, ...]) -> Tensor:
-        return read_image(path).flip(flips).to(self.network.device)
-
     def _missing(self, sample: Sample) -> list[str]:
         return [name for name in self.folders if not self._path(name, sample).exists()]
 
     def _path(self, name: str, sample: Sample) -> Path:
         return self.folders[name] / f"{sample.key}.safetensors"
+
+
+def _shown_reference(sample: Sample) -> tuple[Path, tuple[int, ...], int]:
+    """Samples that agree in this share their reference's encoding."""
+    return sample.pair.reference, sample.flips, sample.corner or 0
 
 
 def _calibration(view: View) -> dict[str, Tensor]:

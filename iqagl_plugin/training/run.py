@@ -56,7 +56,7 @@ class Run:
             chosen = np.random.default_rng(0).permutation(len(draws.pairs))[: data.twins].tolist()
             twins = cache.samples([draws.pairs[index] for index in chosen], flip=True, twin=True)
             self.twins = dict(zip(chosen, twins, strict=True))
-            self.samples = cache.samples(draws.pairs, flip=True)
+            self.samples = cache.samples(draws.pairs, flip=True, corner=data.corner)
             self.val_samples = cache.samples(plan.parts["val"], flip=False)
             self.cache.fill(self.samples + twins + self.val_samples)
         self.targets = torch.tensor([plan.scale.score(pair.score) for pair in draws.pairs])

@@ -42,6 +42,8 @@ class DataSettings(DataConfig):
     """How many pairs are also shown in a second orientation, to be given the same score."""
     crop: int | None = None
     """The side of random crops. None trains on whole images, whose features are cached."""
+    corner: int | None = None
+    """The side of one fixed corner of each pair to train on. Unlike random crops, it is cached."""
     cache: Path = Path("datasets/cache")
     batch_size_per_gpu: int = 16
     num_worker_per_gpu: int = 0
@@ -52,12 +54,15 @@ class DataSettings(DataConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "batch_size_per_gpu")
-        if self.crop is not None and self.crop < PATCH:
-            raise ConfigError(f"crop must be at least {PATCH}, not {self.crop}")
+        if self.crop is not None and self.corner is not None:
+            raise ConfigError("choose crop or corner, and set the other to null")
+        name, side = ("crop", self.crop) if self.corner is None else ("corner", self.corner)
+        if side is not None and side < PATCH:
+            raise ConfigError(f"{name} must be at least {PATCH}, not {side}")
         if min(self.synthetic, self.twins, self.num_worker_per_gpu) < 0:
             raise ConfigError("synthetic, twins and num_worker_per_gpu must be 0 or more")
-        if self.twins and self.crop:
-            raise ConfigError("twins need whole images: remove crop, or set twins to 0")
+        if self.twins and side:
+            raise ConfigError(f"twins need whole images: remove {name}, or set twins to 0")
 
 
 @dataclass(frozen=True)

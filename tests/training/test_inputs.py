@@ -51,6 +51,19 @@ def test_cached_evidence_gives_the_real_scores_at_mixed_sizes(metric, small_set,
     assert cache.samples([odd], flip=True)[0].key != samples[2].key
 
 
+def test_cached_corners_give_the_scores_of_the_four_corners(metric, small_set, tmp_path):
+    pairs, store = read_pairs(small_set)[:24], cache.EvidenceCache(metric.network, tmp_path)
+    samples = cache.samples(pairs, flip=True, corner=40)
+    store.fill(samples + cache.samples(pairs, flip=True))
+    assert len({sample.flips for sample in samples}) == 4
+    for sample in samples:
+        ends = [slice(-40, None) if axis in sample.flips else slice(40) for axis in (2, 3)]
+        files = sample.pair.distorted, sample.pair.reference
+        expected = metric(*(read_image(path)[..., *ends].flip(sample.flips) for path in files))
+        found = predict(metric.network.head, [store.read(sample)])
+        assert_close(found, expected[:, 0], atol=1e-3, rtol=0)
+
+
 def test_synthetic_pairs_use_only_training_references(small_set, tmp_path):
     plan = make_plan(DataSettings("mine", small_set, range=(0, 1)))
     plan.parts["train"] = plan.parts["train"][::4]

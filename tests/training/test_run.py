@@ -1,8 +1,11 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyiqa
@@ -16,6 +19,8 @@ from support import settings, torchrun
 from iqagl_plugin import Metric
 from iqagl_plugin.data.images import pixel_hash
 from iqagl_plugin.training import learner, run
+from iqagl_plugin.training.plan import make_plan
+from iqagl_plugin.training.settings import DataSettings
 from iqagl_plugin.weights import file
 
 CROPS = ("datasets.train={crop: 64, twins: 0}", "datasets.train.limit={train: 24, val: 8, test: 8}")
@@ -75,6 +80,27 @@ def test_a_run_never_overwrites_another(train, finished, tmp_path):
     assert (finished / "weights.safetensors").stat().st_mtime_ns == before
     (tmp_path / "notes.txt").touch()
     assert "not a run's" in train(tmp_path, flags=["--resume"]).err
+
+
+def test_a_run_from_before_a_setting_existed_resumes(train, finished, tmp_path):
+    path = shutil.copytree(finished, tmp_path / "run") / "config.json"
+    config = json.loads(path.read_text())
+    del config["datasets"]["train"]["corner"]
+    path.write_text(json.dumps(config))
+    assert train(path.parent, flags=["--resume"]).status == 0
+
+
+def test_a_run_on_corners_learns_from_them_and_validates_whole(train, small_set, tmp_path):
+    assert train(tmp_path, "datasets.train={corner: 48, twins: 0}").status == 0
+    found = results(tmp_path)
+    assert found["epochs"][-1]["train_loss"] < found["epochs"][1]["train_loss"]
+    cached = Path(found["config"]["datasets"]["train"]["cache"]).glob("pixels-*/*")
+    sizes = Counter(safetensors.torch.load_file(path)["size"][0].item() for path in cached)
+    assert sizes[48] == 72
+    metric = Metric(pretrained_model_path=tmp_path / "weights.safetensors")
+    plan = make_plan(DataSettings("mine", small_set, range=(0, 1)))
+    errors = [metric(p.distorted, p.reference).item() - p.score for p in plan.parts["val"]]
+    assert found["validation"]["val_loss"] == pytest.approx(np.mean(np.square(errors)), rel=0.02)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(train, arguments, finished, tmp_path):
@@ -183,6 +209,9 @@ def test_ratings_that_run_against_the_model_stop_the_run(train, small_set, tmp_p
         ("datasets.train.leave_out=[jpg]", "did you mean 'jpeg'"),
         ("datasets.train={crop: 128, twins: 0}", "room for a crop"),
         ("datasets.train.crop=64", "twins need whole images"),
+        ("datasets.train.corner=64", "remove corner"),
+        ("datasets.train={crop: 64, corner: 64}", "choose crop or corner"),
+        ("datasets.train={corner: 0, twins: 0}", "corner must be at least 32"),
         ("train.test_on=[{name: other, table: absent.csv}]", "cannot read absent.csv"),
     ],
 )
