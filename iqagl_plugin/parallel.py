@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import batched, chain, islice
 from typing import Any
 
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 from tqdm import tqdm
+
+# Each can add one result beyond the budget, and that may be a very large image.
+_BURST_THREADS = 4
 
 
 def ahead[T, R](function: Callable[[T], R], items: Iterable[T], depth: int = 2) -> Iterator[R]:
@@ -23,6 +27,29 @@ def ahead[T, R](function: Callable[[T], R], items: Iterable[T], depth: int = 2) 
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_bursts[T, R](
+    function: Callable[[T], R], items: Iterable[T], budget: int = 2**26
+) -> Iterator[R]:
+    """`map` for a caller that keeps the cores busy: threads make `budget` bytes of tensors at once.
+
+    The caller then has the cores to itself. Threads that work beside torch stall its own, and even
+    idle ones that have used it make OpenMP stop spinning, which slows every operation.
+    """
+    threads = min(torch.get_num_threads(), _BURST_THREADS)
+    waves = batched(items, threads, strict=False)
+    for first in waves:
+        ready, room = deque[R](), budget
+        with ThreadPoolExecutor(threads) as pool:
+            for wave in chain([first], waves):
+                ready += pool.map(function, wave)
+                made = islice(reversed(ready), len(wave))
+                room -= sum(result.nbytes for result in made if isinstance(result, Tensor))
+                if room <= 0:
+                    break
+        while ready:
+            yield ready.popleft()
 
 
 @contextmanager

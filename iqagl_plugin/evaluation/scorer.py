@@ -63,8 +63,8 @@ def score_pairs(
 ) -> dict[str, list[Outcome]]:
     """Score every pair that is `wanted` of each metric, in the order given.
 
-    Each file is decoded once for all metrics, while they run, and each reference is prepared
-    once. Scores go into the folder `store` as they come, and are taken from it if they are there.
+    Each file is decoded once for all metrics, and each reference is prepared once.
+    Scores go into the folder `store` as they come, and are taken from it if they are there.
     Under `torchrun` the pairs are shared out, and every process returns all results.
     References are cropped at the bottom and right to a `multiple` of pixels.
     """
@@ -119,7 +119,7 @@ def _run(
 ) -> Iterator[tuple[str, _Job, Outcome]]:
     groups = [(path, list(group)) for path, group in groupby(jobs, lambda job: job.pair.reference)]
     files = [file for path, group in groups for file in (path, *(j.pair.distorted for j in group))]
-    images = parallel.ahead(_load, files)
+    images = parallel.in_bursts(_load, files)
     for _, group in groups:
         reference, step = next(images), 1
         if isinstance(reference, Tensor):

@@ -104,7 +104,7 @@ class EvidenceCache:
     @torch.no_grad()
     def _compute(self, ordered: Sequence[Sample]) -> None:
         jobs = [(sample, names) for sample in ordered if (names := self._missing(sample))]
-        images = parallel.ahead(lambda job: read_image(job[0].pair.distorted), jobs)
+        images = parallel.in_bursts(read_image, (sample.pair.distorted for sample, _ in jobs))
         groups = groupby(jobs, lambda job: (_shown_reference(job[0]), job[1]))
         views, device = self.network.views, self.network.device
         with parallel.progress("features", len(jobs)) as bar:
