@@ -12,6 +12,7 @@ from iqagl_plugin.errors import ConfigError, TableError
 
 Fetch = Callable[[str, Path], None]
 """Downloads the named set into a root folder."""
+HUB_SETS = "chaofengc/IQA-PyTorch-Datasets"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,13 @@ class _Public:
     home: str
     distortion: str | None = None
     """A pattern that finds the distortion's type in a file's path."""
+    validation: tuple[str, str] | None = None
+    """Where the references and the distorted images of an official validation part are."""
+
+    @property
+    def toolbox_table(self) -> Path:
+        """Where pyiqa keeps its labels, below the root."""
+        return Path("meta_info", f"meta_info_{self.table}Dataset.csv")
 
 
 _TID_TYPE = r"_(\d\d)_\d\.\w+$"
@@ -83,7 +91,7 @@ PUBLIC = {
     ),
     "pipal": _Public(
         "PIPAL", "Train_Ref", "Dist_Imgs", "PIPAL", 23200, None, False,
-        "github.com/HaomingCai/PIPAL-dataset", r"_(\d\d)_\d+\.bmp$",
+        "github.com/HaomingCai/PIPAL-dataset", r"_(\d\d)_\d+\.bmp$", ("Val_Ref", "Val_Dist"),
     ),
 }  # fmt: skip
 
@@ -121,7 +129,8 @@ def _load_public(name: str, config: DataConfig, fetch: Fetch | None) -> RatedSet
         try:
             fetch(name, config.root)
         except Exception as error:  # The hub's client passes on the errors of several libraries.
-            raise TableError(_absent(name, config, f" ({type(error).__name__})")) from error
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            raise TableError(_absent(name, config, f" ({cause})")) from error
         pairs = _read_public(public, config)
     if pairs is None:
         raise TableError(_absent(name, config, ""))
@@ -138,7 +147,7 @@ def _read_public(public: _Public, config: DataConfig) -> list[Pair] | None:
     folder = config.root / public.folder
     references = config.reference_dir or folder / public.references
     distorted = config.distorted_dir or folder / public.distorted
-    toolbox_table = config.root / "meta_info" / f"meta_info_{public.table}Dataset.csv"
+    toolbox_table = config.root / public.toolbox_table
     if config.table:
         return read_pairs(config.table, references, distorted)
     if (labels := folder / "dmos.csv").exists():
@@ -150,7 +159,11 @@ def _read_public(public: _Public, config: DataConfig) -> list[Pair] | None:
     if (folder / "rebuild.json").exists():
         return read_pairs(folder / "ratings.csv")
     if toolbox_table.exists() and distorted.is_dir():
-        return read_pairs(toolbox_table, references, distorted)
+        pairs = read_pairs(toolbox_table, references, distorted)
+        if public.validation:
+            others = read_pairs(toolbox_table, *(folder / name for name in public.validation))
+            pairs = [b if b.distorted.exists() else a for a, b in zip(pairs, others, strict=True)]
+        return pairs
     return None
 
 
@@ -158,7 +171,7 @@ def _absent(name: str, config: DataConfig, cause: str) -> str:
     public = PUBLIC[name]
     return (
         f"{name} is not in {config.root}, and could not be downloaded{cause}. Get it from "
-        f"{public.home} or from the data set chaofengc/IQA-PyTorch-Datasets on huggingface.co, "
+        f"{public.home} or from the data set {HUB_SETS} on huggingface.co, "
         f"and unpack it so that its images are in {config.root / public.folder / public.distorted}"
     )
 

@@ -15,7 +15,7 @@ from iqagl_plugin.leaderboard.board import Board, rank_set
 from iqagl_plugin.leaderboard.config import parse_board
 from iqagl_plugin.leaderboard.contestants import load_contestants
 from iqagl_plugin.metric.metric import Metric
-from iqagl_plugin.toolbox.dataset import fetch
+from iqagl_plugin.toolbox.downloads import fetch
 from iqagl_plugin.versions import versions
 
 Described = Sequence[str | Mapping[str, Any]]

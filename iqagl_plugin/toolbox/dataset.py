@@ -1,25 +1,17 @@
 """The dataset that pyiqa's loop builds from a config's `datasets.train`."""
 
-from pathlib import Path
 from typing import Any, ClassVar
 
-import pyiqa
 import torch
 
 from iqagl_plugin import parallel
 from iqagl_plugin.options import parse
+from iqagl_plugin.toolbox.downloads import fetch
 from iqagl_plugin.toolbox.peers import Peer
 from iqagl_plugin.training import synthetic
 from iqagl_plugin.training.draws import Draws
 from iqagl_plugin.training.plan import make_plan
 from iqagl_plugin.training.settings import DataSettings
-
-
-def fetch(name: str, root: Path) -> None:
-    """Download a public set as pyiqa does, once for all processes."""
-    if parallel.rank() == 0:
-        pyiqa.load_dataset(name, data_root=root, phase="test")
-    parallel.gather([])
 
 
 class IqaglDataset(Draws):

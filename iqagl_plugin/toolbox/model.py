@@ -12,7 +12,8 @@ from iqagl_plugin.devices import choose_device
 from iqagl_plugin.errors import ConfigError, TrainingError
 from iqagl_plugin.options import parse
 from iqagl_plugin.toolbox.config import RunConfig
-from iqagl_plugin.toolbox.dataset import IqaglDataset, fetch
+from iqagl_plugin.toolbox.dataset import IqaglDataset
+from iqagl_plugin.toolbox.downloads import fetch
 from iqagl_plugin.training.plan import Scale
 from iqagl_plugin.training.report import finish
 from iqagl_plugin.training.run import Run

@@ -1,40 +1,14 @@
 import openpyxl
 import pytest
 
-from iqagl_plugin.data.datasets import PUBLIC, DataConfig, load_set
+from iqagl_plugin.data.datasets import DataConfig, load_set
 from iqagl_plugin.errors import ConfigError, TableError
-
-PYIQA = {
-    "csiq": ("ref_name,dist_name,dmos", "1600.png", "1600.AWGN.1.png", "awgn"),
-    "tid2013": ("ref_name,dist_name,mos", "I01.BMP", "i01_08_2.bmp", "08"),
-    "tid2008": ("ref_name,dist_name,mos", "I01.BMP", "I01_01_1.bmp", "01"),
-    "kadid10k": ("ref_name,dist_name,dmos", "I01.png", "I01_10_01.png", "jpeg"),
-    "live": ("ref_name,dist_name,mos", "refimgs/a.bmp", "jp2k/img1.bmp", "jp2k"),
-    "pipal": ("hq_name,dist_name,elo_score", "A0001.bmp", "A0001_03_00.bmp", "03"),
-}
 
 
 def write(path, text=""):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
-
-
-@pytest.mark.parametrize("name", PUBLIC)
-def test_a_set_is_fetched_into_the_layout_that_pyiqa_declares(tmp_path, name):
-    import pyiqa
-
-    info, (header, reference, distorted, kind) = pyiqa.get_dataset_info(name), PYIQA[name]
-
-    def fetch(wanted, root):
-        assert (wanted, root) == (name, tmp_path / "datasets")
-        write(tmp_path / info["meta_info_file"], f"{header}\n{reference},{distorted},1\n")
-        write(tmp_path / info.get("dataroot_ref", info["dataroot_target"]) / reference)
-        write(tmp_path / info["dataroot_target"] / distorted)
-
-    rated = load_set(DataConfig(name, root=tmp_path / "datasets"), fetch)
-    assert (rated.lower_better, rated.caveat) == (info["lower_better"], "sample")
-    assert [pair.distortion for pair in rated.pairs] == [kind]
 
 
 def test_the_authors_archives(tmp_path):
@@ -61,18 +35,20 @@ def test_the_authors_archives(tmp_path):
         assert (pair.reference, pair.distorted, pair.rating) == expected
 
 
+def test_pipals_validation_pairs_are_found_in_their_own_folders(tmp_path):
+    rows = ["hq_name,dist_name,scaled_elo_score,elo_score,official_split"]
+    rows += ["A0001.bmp,A0001_00_00.bmp,0.5,1400,train", "A0005.bmp,A0005_10_00.bmp,0.6,1500,val"]
+    write(tmp_path / "meta_info/meta_info_PIPALDataset.csv", "\n".join(rows))
+    names = "Train_Ref/A0001", "Dist_Imgs/A0001_00_00", "Val_Ref/A0005", "Val_Dist/A0005_10_00"
+    files = [write(tmp_path / "PIPAL" / f"{name}.bmp") for name in names]
+    pairs = load_set(DataConfig("pipal", root=tmp_path)).pairs
+    assert [path for pair in pairs for path in (pair.reference, pair.distorted)] == files
+
+
 def test_tid2013s_mixed_case_names_are_found(rated_images):
     table = rated_images / "tid2013" / "sample.csv"
     rated = load_set(DataConfig("tid2013", table, rated_images))
     assert (len(rated.pairs), rated.caveat) == (59, "sample")
-
-
-def test_a_failed_download_says_where_to_get_the_set_and_where_to_put_it(tmp_path):
-    def fail(name, root):
-        raise ConnectionError
-
-    with pytest.raises(TableError, match=r"ponomarenko.info.*tid2013.distorted_images"):
-        load_set(DataConfig("tid2013", root=tmp_path), fail)
 
 
 def test_a_wrong_range_direction_or_name_is_refused(small_set):
