@@ -6,6 +6,7 @@ from pathlib import Path
 
 import timm
 from huggingface_hub import (
+    constants,
     get_hf_file_metadata,
     hf_hub_download,
     hf_hub_url,
@@ -36,7 +37,9 @@ def locate(config: BackboneConfig, folder: Path | None = None) -> tuple[Path, Ba
             cached = try_to_load_from_cache(repository, _FILE, revision=config.revision)
             if not isinstance(cached, str):
                 # A download retries for half a minute. This fails at once if there is no network.
-                get_hf_file_metadata(hf_hub_url(repository, _FILE, revision=config.revision))
+                # It also opens the connection, which the client cannot do with a timeout of weeks.
+                url = hf_hub_url(repository, _FILE, revision=config.revision)
+                get_hf_file_metadata(url, timeout=min(constants.HF_HUB_ETAG_TIMEOUT, 3600))
                 cached = hf_hub_download(repository, _FILE, revision=config.revision)
         except Exception as error:  # The hub's client passes on the errors of several libraries.
             raise WeightsError(
