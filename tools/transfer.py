@@ -25,7 +25,7 @@ from iqagl_plugin.data import kadid
 from iqagl_plugin.data.datasets import load_set
 from iqagl_plugin.data.distortions import from_tensor, to_bytes
 from iqagl_plugin.data.images import read_image
-from iqagl_plugin.data.ladders import LADDERS
+from iqagl_plugin.data.ladders import LADDERS, rungs
 from iqagl_plugin.data.pairs import Pair
 from iqagl_plugin.devices import choose_device
 from iqagl_plugin.evaluation.statistics import agreement
@@ -61,9 +61,8 @@ def falling_steps(metric: Metric, reference: Path) -> list[bool]:
     """For each step of each ladder, whether the score falls."""
     image, prepared = from_tensor(read_image(reference)), metric.prepare(reference)
     steps = []
-    for distort, strengths in LADDERS.values():
-        images = (distort(image, strength, np.random.default_rng(0)) for strength in strengths)
-        scores = [metric(to_bytes(distorted), prepared).item() for distorted in images]
+    for name in LADDERS:
+        scores = [metric(to_bytes(rung), prepared).item() for rung in rungs(name, image).values()]
         steps += [later < earlier for earlier, later in pairwise(scores)]
     return steps
 

@@ -83,3 +83,9 @@ LADDERS: dict[str, tuple[d.Distortion, tuple[float, ...]]] = {
     "rescaling": (rescaling, (1.1, 1.5, 2, 3, 5, 8, 16)),
 }
 """Each distortion, and its strengths from weak to strong."""
+
+
+def rungs(name: str, image: Pixels) -> dict[float, Pixels]:
+    """The image at each strength of a ladder, with the same random draws at each."""
+    distort, strengths = LADDERS[name]
+    return {s: distort(image, s, np.random.default_rng(0)).clip(0, 1) for s in strengths}
