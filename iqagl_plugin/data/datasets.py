@@ -161,7 +161,8 @@ def _read_public(public: _Public, config: DataConfig) -> list[Pair] | None:
     if toolbox_table.exists() and distorted.is_dir():
         pairs = read_pairs(toolbox_table, references, distorted)
         if public.validation:
-            others = read_pairs(toolbox_table, *(folder / name for name in public.validation))
+            references, distorted = (folder / name for name in public.validation)
+            others = read_pairs(toolbox_table, references, distorted)
             pairs = [b if b.distorted.exists() else a for a, b in zip(pairs, others, strict=True)]
         return pairs
     return None
